@@ -1,0 +1,1 @@
+"""A work-group size autotuner for OpenCL."""

@@ -1,0 +1,36 @@
+"""Every error that the package raises. Each message names its remedy."""
+
+
+class AutotuneError(Exception):
+    """Base of all our errors."""
+
+
+class ProblemError(AutotuneError, ValueError):
+    """The problem, or a setting, is not one that can be tuned."""
+
+
+class DeviceError(AutotuneError):
+    """There is no such device, or it stopped working."""
+
+
+class BuildError(AutotuneError):
+    """The kernel does not compile."""
+
+
+class CheckError(AutotuneError):
+    """The output checks cannot vouch for any size, so nothing was stored."""
+
+
+class StorageError(AutotuneError):
+    """A cache, journal or shared database cannot be read or written."""
+
+    result: object = None
+    """The finished `Result`, where tuning ended and only storing it failed."""
+
+
+class NoSafeSizeError(AutotuneError):
+    """No size known to be right can be launched with the global size asked for."""
+
+
+class ReportError(AutotuneError):
+    """A report cannot be read or written."""
