@@ -1,0 +1,79 @@
+"""Finds report files, and moves their bytes, with errors that name the file."""
+
+import gzip
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from autotune.errors import ReportError
+
+MAX_BYTES = 256 * 2**20
+SUFFIXES = (".csv", ".tsv", ".json")
+SUMMARY_START = "record,problem,"
+"""How the file of `compare --csv` begins. It may lie among the reports without being one."""
+
+
+def find_reports(paths: Iterable[str | Path]) -> list[Path]:
+    """Files in the order given, a folder's by name, and each file once."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        try:
+            for file in _in_folder(path) if path.is_dir() else [path]:
+                found.setdefault(file.resolve(), file)
+        except OSError as error:
+            raise _unreadable(path, error) from None
+    return list(found.values())
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+        and file.is_file()
+        and not _is_summary(file)
+    ]
+    if not files:
+        raise ReportError(
+            f"The folder {folder} holds no {', '.join(SUFFIXES)} or gzipped reports. "
+            "Write one with `autotune tune --csv`."
+        )
+    return files
+
+
+def _is_summary(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(SUMMARY_START)) == SUMMARY_START.encode()
+
+
+def read_text(path: Path) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise _unreadable(path, error) from None
+    if len(data) > MAX_BYTES:
+        raise ReportError(
+            f"{path} holds more than {MAX_BYTES >> 20} MiB, the limit for one report. Split it."
+        )
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ReportError(
+            f"{path} is not UTF-8 text (at byte {error.start}). Save it as CSV UTF-8; "
+            "if it is gzipped, end its name in .gz."
+        ) from None
+
+
+def _unreadable(path: Path, error: Exception) -> ReportError:
+    cause = getattr(error, "strerror", None) or error
+    return ReportError(f"Cannot read {path}: {cause}. Check the name and the file.")
+
+
+def write_file(path: Path, data: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    except OSError as error:
+        raise ReportError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
