@@ -56,7 +56,9 @@ def read_json(text: str, name: str) -> pd.DataFrame:
         ) from None
     if not records:
         raise ReportError(f"{name} holds no results. Leave it out.")
-    device = Path(Path(name).name.removesuffix(".gz")).stem
+    # With its folder, so that a100/results.json and w6600/results.json are two devices.
+    path = Path(name.removesuffix(".gz")).absolute()
+    device = f"{path.parent.name}/{path.stem}"
     return read_records([r | {"device": r.get("device") or device} for r in records], name)
 
 
@@ -88,7 +90,7 @@ def _kernel_tuner(document: Record) -> list[Record]:
     entries = list(document["cache"].values())
     configurations = [{key: e[key] for key in document["tune_params_keys"]} for e in entries]
     size = document.get("problem_size")
-    sides = size if isinstance(size, list) else [size]
+    sides: list[Any] = size if isinstance(size, list) else [size]
     # Kernel Tuner also takes expressions and functions as a problem size.
     known = all(isinstance(side, int) for side in sides)
     problem = {
