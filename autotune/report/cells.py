@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class _BadCell(Exception):
 
 def normalise(columns: Mapping[str, Cells], locate: Callable[[int], str]) -> pd.DataFrame:
     """Check columns of text and give all `COLUMNS`; `locate` names a row for a message."""
-    blank = np.full(len(columns["status"]), "", dtype=object)
+    blank = np.array([""], dtype=object).repeat(len(columns["status"]))
     try:
         values = {
             name: _each_distinct(name, columns.get(name, blank))
@@ -60,14 +61,14 @@ def normalise(columns: Mapping[str, Cells], locate: Callable[[int], str]) -> pd.
 
 def _each_distinct(name: str, cells: Cells) -> Any:
     """Most columns hold a handful of values, so each is cleaned, and kept in memory, once."""
-    if (cells == cells[0]).all():
-        codes, distinct = np.zeros(len(cells), np.intp), cells[:1]
-    else:
-        codes, distinct = pd.factorize(cells)
+    # Rows come problem by problem, so most cells only repeat the one above.
+    starts = np.concatenate([[True], cells[1:] != cells[:-1]])
+    codes, distinct = pd.factorize(cells[starts])
+    codes = codes[starts.cumsum() - 1]
     clean = _CLEANERS.get(name, _text)
     values: list[Any] = []
     try:
-        for cell in distinct:
+        for cell in distinct.tolist():
             values.append(clean(cell.strip()))
     except ValueError as error:
         raise _BadCell(int(np.argmax(codes == len(values))), name, str(error)) from None
@@ -83,7 +84,7 @@ def _text(cell: str) -> str:
 def _name(cell: str) -> str:
     if not cell:
         raise ValueError("but every row needs one. Fill it in, or delete the row")
-    return _text(cell)
+    return _text(cell).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _whole(cell: str) -> int:
@@ -108,7 +109,8 @@ def _size(cell: str) -> str:
 
 
 def _size_or(*words: str) -> Callable[[str], str]:
-    return lambda cell: cell.lower() if cell.lower() in words else _size(cell)
+    # Reports of one problem list the same sizes, so most have been seen in an earlier file.
+    return lru_cache(2**15)(lambda cell: cell.lower() if cell.lower() in words else _size(cell))
 
 
 def _one_of(*words: str) -> Callable[[str], str]:
@@ -161,7 +163,7 @@ def _times(medians: Cells, samples: Cells, timed: NDArray[np.bool_]) -> tuple[Ti
     """The medians as numbers, and the samples with decimal points."""
     # A spreadsheet formats a lone sample as it does the median, so that one is no witness.
     lone = timed & (samples == medians)
-    texts = np.array([cell.replace(",", ".") for cell in np.where(lone, "", samples)], object)
+    texts = [" ".join(c.replace(",", ".").split()) for c in np.where(lone, "", samples).tolist()]
     low, high = _sample_ranges(texts)
 
     marks = ".," if "," in "".join(medians) else "."
@@ -181,13 +183,14 @@ def _times(medians: Cells, samples: Cells, timed: NDArray[np.bool_]) -> tuple[Ti
         row = next(row for row, cell in enumerate(medians) if "," in cell)
         problem = "where the comma may mark decimals or thousands. Save with decimal points"
         raise _BadCell(row, "median_us", problem)
-    texts[lone] = [repr(time) for time in times[lone].tolist()]
-    return times, texts
+    samples = np.array(texts, dtype=object)
+    samples[lone] = [repr(time) for time in times[lone].tolist()]
+    return times, samples
 
 
-def _sample_ranges(samples: Cells) -> tuple[Times, Times]:
+def _sample_ranges(samples: list[str]) -> tuple[Times, Times]:
     """Each row's least and greatest sample; 0 and infinity where it has none."""
-    counts = np.array([len(cell.split()) for cell in samples])
+    counts = np.array([cell.count(" ") + 1 if cell else 0 for cell in samples])
     values = _floats(" ".join(samples).split())
     ends = counts.cumsum()
     bad = ~((values >= 0) & (values < np.inf))
@@ -203,8 +206,9 @@ def _sample_ranges(samples: Cells) -> tuple[Times, Times]:
 
 def _decimals(cells: Cells, mark: str) -> Times:
     """Read with `mark` as the decimal separator; NaN where a cell cannot be."""
-    times = _floats([cell or "nan" for cell in cells]) if mark == "." else cells.size * [np.nan]
-    times = np.asarray(times, np.float64)
+    times = np.full(len(cells), np.nan)
+    if mark == ".":
+        times = _floats([cell or "nan" for cell in cells.tolist()])
     for row in np.flatnonzero(np.isnan(times) & (cells != "")):
         if _DECIMAL[mark].fullmatch(cells[row].strip()):
             times[row] = _float(re.sub(rf"[^-+\deE{mark}]", "", cells[row]).replace(",", "."))

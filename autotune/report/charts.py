@@ -108,7 +108,7 @@ def _heat_map(
     chart = Chart(
         f"local size {'xyz'[across]}",
         f"local size {'xyz'[up]}{hidden}",
-        _spaced([(at, str(side)) for side, at in xs.items()], 22),
+        _spaced([(at, str(side)) for side, at in xs.items()], 26),
         _spaced([(at, str(side)) for side, at in ys.items()], 11),
         winner=place(winner) if winner else None,
         default=place(default) if default else None,

@@ -50,7 +50,7 @@ def write_html(comparison: Comparison, path: str | Path) -> None:
 
 
 def _format_time(us: float) -> str:
-    return f"{us:,.1f} µs"
+    return f"{us:,.1f}\N{NO-BREAK SPACE}µs"
 
 
 def _figures(comparison: Comparison) -> dict[str, list[Figure]]:

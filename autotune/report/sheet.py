@@ -38,7 +38,7 @@ def read_sheet(text: str, name: str) -> pd.DataFrame:
                     continue
                 if len(row) < needed or "".join(row[width:]).strip():
                     raise ReportError(
-                        f"{name}, line {line}: {len(row)} cells under a header of {width}. "
+                        f"{name}, line {line}: the header has {width} cells, this row {len(row)}. "
                         f"Complete or delete the row, and quote cells that hold {delimiter!r}."
                     )
                 row = (row + [""] * width)[:width]
