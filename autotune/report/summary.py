@@ -15,6 +15,7 @@ MATRIX_DEVICES = 50
 NONE = "–"
 
 FormatTime = Callable[[float], str]
+Cells = dict[tuple[str, str], str]
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,19 @@ class Section:
 def sections(comparison: Comparison, format_time: FormatTime) -> list[Section]:
     counts = comparison.winners["problem"].value_counts()
     shown = counts.index[counts.between(2, MATRIX_DEVICES)]
-    cells = _by_problem(comparison.matrix[comparison.matrix["problem"].isin(shown)])
+    cells: dict[str, Cells] = defaultdict(dict)
+    answers = comparison.matrix[["problem", "tuned_on", "run_on", "outcome", "slowdown"]]
+    for problem, tuned_on, run_on, outcome, slowdown in answers[
+        answers["problem"].isin(shown)
+    ].to_numpy():
+        cells[problem][tuned_on, run_on] = _outcome(outcome, slowdown)
     portable, notes = _by_problem(comparison.portable), _by_problem(comparison.notes)
     result = []
     for problem, winners in _by_problem(comparison.winners).items():
         remarks = [_advice(row) for row in portable[problem]]
         if len(winners) > MATRIX_DEVICES:
             remarks.append(f"Above {MATRIX_DEVICES} devices the matrix is in --csv and --json.")
-        if any(cell.outcome == "not_measured" for cell in cells[problem]):
+        if "not measured" in cells[problem].values():
             remarks.append("To fill the gaps, run `autotune tune --also REPORT` on those devices.")
         remarks += [f"Note: {row.note}" for row in notes[problem]]
         matrix = _matrix(winners, cells[problem]) if cells[problem] else None
@@ -118,12 +124,11 @@ def _winners(winners: list[Any], format_time: FormatTime) -> Table:
     return _without_empty_columns(headers, rows)
 
 
-def _matrix(winners: list[Any], cells: list[Any]) -> Table:
-    texts = {(cell.tuned_on, cell.run_on): _outcome(cell) for cell in cells}
+def _matrix(winners: list[Any], cells: Cells) -> Table:
     return Table(
         ["Slowdown of", *(f"on {number}" for number in range(1, len(winners) + 1))],
         [
-            [f"{number}'s {w.local_size}", *(texts[w.device, to.device] for to in winners)]
+            [f"{number}'s {w.local_size}", *(cells[w.device, to.device] for to in winners)]
             for number, w in enumerate(winners, 1)
             if w.local_size
         ],
@@ -148,10 +153,10 @@ def _without_empty_columns(headers: list[str], rows: list[list[str]]) -> Table:
     return Table([headers[i] for i in kept], [[row[i] for i in kept] for row in rows])
 
 
-def _outcome(cell: Any) -> str:
-    if math.isnan(cell.slowdown):
-        return _words(cell.outcome)
-    return ("~" if cell.outcome == "pruned" else "") + _ratio(cell.slowdown)
+def _outcome(outcome: str, slowdown: float) -> str:
+    if math.isnan(slowdown):
+        return _words(outcome)
+    return ("~" if outcome == "pruned" else "") + _ratio(slowdown)
 
 
 def _candidate(row: Any) -> str:
