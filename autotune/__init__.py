@@ -1,1 +1,80 @@
-"""A work-group size autotuner for OpenCL."""
+"""Finds the fastest OpenCL work-group size that gives the right output."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from autotune.cache.identity import watch_builds
+from autotune.cache.lookup import best_launch, best_local_size
+from autotune.cache.store import use_cache
+from autotune.cache.table import Launch
+from autotune.code import Source
+from autotune.errors import (
+    AutotuneError,
+    BuildError,
+    CheckError,
+    DeviceError,
+    NoSafeSizeError,
+    ProblemError,
+    ReportError,
+    StorageError,
+)
+from autotune.opencl.devices import enable_bundled_runtime
+
+if TYPE_CHECKING:
+    from autotune.candidate import Candidate
+    from autotune.measure.capacity import require_memory
+    from autotune.measure.supervisor import shutdown
+    from autotune.opencl.arguments import Image, Sampler
+    from autotune.problem import Problem
+    from autotune.report.comparison import compare
+    from autotune.result import Result
+    from autotune.tuning import tune
+
+__all__ = [
+    "AutotuneError",
+    "BuildError",
+    "Candidate",
+    "CheckError",
+    "DeviceError",
+    "Image",
+    "Launch",
+    "NoSafeSizeError",
+    "Problem",
+    "ProblemError",
+    "ReportError",
+    "Result",
+    "Sampler",
+    "Source",
+    "StorageError",
+    "best_launch",
+    "best_local_size",
+    "compare",
+    "require_memory",
+    "shutdown",
+    "tune",
+    "use_cache",
+]
+
+# An application that only looks sizes up should not wait for the tuner to load.
+_LAZY = {
+    "Candidate": "candidate",
+    "Image": "opencl.arguments",
+    "Problem": "problem",
+    "Result": "result",
+    "Sampler": "opencl.arguments",
+    "compare": "report.comparison",
+    "require_memory": "measure.capacity",
+    "shutdown": "measure.supervisor",
+    "tune": "tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'autotune' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"autotune.{_LAZY[name]}"), name)
+    return globals()[name]
+
+
+enable_bundled_runtime()
+watch_builds()

@@ -1,0 +1,1 @@
+"""Tuned sizes on disk, and looking them up. Imports neither Optuna nor pandas."""

@@ -1,0 +1,129 @@
+"""What the cache keeps of one tuning run. docs/cache.md describes the format."""
+
+import re
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from autotune.code import Macros, digest_of
+from autotune.sizes import Size, format_size
+
+PRODUCT = 3  # in `tied`: the macro equals the product of the sides, rather than one of them
+
+_LISTING = re.compile(r"[0-9x:@. ]*")
+
+
+class Seen(NamedTuple):
+    """A size whose output was right."""
+
+    local_size: Size
+    time_us: float
+    launch_size: Size | None = None  # where padding or a grid changed the global size
+
+    def __str__(self) -> str:
+        launch = f"@{format_size(self.launch_size)}" if self.launch_size else ""
+        return f"{format_size(self.local_size)}:{max(self.time_us, 0.01):.2f}{launch}"
+
+
+@dataclass(frozen=True)
+class Build:
+    """Sizes are kept as text and parsed on demand, so that a large cache opens quickly."""
+
+    macros: Macros  # those that tuning added
+    right: str  # best first
+    wrong: str
+
+    @cached_property
+    def seen(self) -> list[Seen]:
+        result = []
+        for word in self.right.split():
+            measured, _, launch = word.partition("@")
+            size, time_us = measured.split(":")
+            result.append(Seen(_size(size), float(time_us), _size(launch) if launch else None))
+        if not all(seen.time_us > 0 for seen in result):
+            raise ValueError("a time is not positive")
+        return result
+
+    @cached_property
+    def wrong_sizes(self) -> set[Size]:
+        return set(map(_size, self.wrong.split()))
+
+
+@dataclass(eq=False)
+class Entry:
+    kernel: str
+    code: str  # the digest of name, source, headers and flags
+    macros: dict[str, str]  # those among the kernel's own options
+    driver: str
+    global_size: Size
+    builds: list[Build]  # the winner is the first size of the first
+    default_wins: bool  # None beats every size that divides the global size
+    default_us: float  # 0 if there is no default launch that is right
+    restricted: bool  # only sizes seen to be right may be used
+    pad: list[bool]  # all false unless a padded launch was seen to be right
+    grid: bool
+    follows_size: bool  # arguments or macros depend on the local size
+    uses_groups: bool  # the source could tell one local size from another
+    tied: dict[str, int]  # macro -> the axis whose side it equals, PRODUCT, or -1 for neither
+    required: bool  # the kernel has a reqd_work_group_size
+    kernel_limit: int  # or less, if the driver refused a size within it
+    multiple: int
+    local_bytes: int  # the device's, at the time
+    complete: bool
+    tuned_at: str
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        tuned = sorted(self.builds[0].macros)
+        return self.code, str(sorted(self.macros.items())), str(tuned), self.driver, self.global_size
+
+    @property
+    def id(self) -> str:
+        """Names the kernel with its options, in listings and reports."""
+        return source_id(self.code, self.macros)
+
+    @property
+    def winner(self) -> Seen:
+        return self.builds[0].seen[0]
+
+    @property
+    def launches_default(self) -> bool:
+        """The default is faster than any size, padded ones included."""
+        return self.default_wins and not self.winner.launch_size
+
+    def to_json(self) -> dict[str, Any]:
+        builds = [{"macros": b.macros, "right": b.right, "wrong": b.wrong} for b in self.builds]
+        return vars(self) | {"global_size": list(self.global_size), "builds": builds}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Entry":
+        """Raises ValueError, TypeError or KeyError for anything that is not an entry."""
+        values = [data[name] for name in _NAMES]
+        if len(data) != len(_NAMES) or list(map(type, values)) != _TYPES:
+            raise ValueError("an entry has unexpected fields")
+        entry = cls(*values)
+        entry.global_size = tuple(entry.global_size)
+        entry.builds = [Build(**build) for build in data["builds"]]
+        for build in entry.builds:
+            if type(build.macros) is not dict or not _LISTING.fullmatch(build.right + build.wrong):
+                raise ValueError("a list of sizes is damaged")
+        sound = 0 < len(entry.global_size) == len(entry.pad) < 4 and min(entry.global_size) > 0
+        if not (sound and entry.builds and entry.builds[0].right and entry.multiple > 0):
+            raise ValueError("an entry has no sizes")
+        return entry
+
+
+def source_id(code: str, macros: Macros) -> str:
+    return digest_of(code, sorted(macros.items()))[:12]
+
+
+def _size(text: str) -> Size:
+    size = tuple(map(int, text.split("x")))
+    if min(size) < 1:
+        raise ValueError("a size is zero")
+    return size
+
+
+_NAMES = [field.name for field in fields(Entry)]
+_TYPES = [str, str, dict, str, list, list, bool, float, bool, list, bool, bool, bool, dict]
+_TYPES += [bool, int, int, int, bool, str]

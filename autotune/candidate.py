@@ -1,0 +1,68 @@
+"""One configuration to try, and what came of trying it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from statistics import median
+from typing import Any, Literal
+
+from autotune.sizes import Size, format_size
+
+Value = int | float | str
+Status = Literal["ok", "pruned", "wrong", "refused", "crashed", "timeout", "build_failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """What `where`, `grid`, `args` and `defines` are given.
+
+    The baseline launch has the empty local size here; those functions never see it.
+    """
+
+    local_size: Size
+    parameters: Mapping[str, Value] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.local_size, *self.parameters.values()))
+
+    def __str__(self) -> str:
+        size = format_size(self.local_size) if self.local_size else "the default launch"
+        return f"{size} with {format_macros(self.parameters)}" if self.parameters else size
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A failed candidate is a value with a reason, not an exception or an infinite time."""
+
+    candidate: Candidate
+    status: Status
+    samples_us: tuple[float, ...] = ()
+    reason: str = ""
+    launch_size: Size = ()
+    kernel_limit: int = 0
+    overran: bool = False  # it wrote outside a buffer
+
+    @property
+    def right(self) -> bool:
+        return self.status in ("ok", "pruned")
+
+    @property
+    def harmful(self) -> bool:
+        """The kernel ran and misbehaved, so other sizes are suspect too."""
+        return self.status in ("wrong", "crashed", "timeout")
+
+    @property
+    def median_us(self) -> float:
+        return median(self.samples_us)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"candidate": asdict(self.candidate)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Trial":
+        candidate = Candidate(tuple(data["candidate"]["local_size"]), data["candidate"]["parameters"])
+        tuples: dict[str, Any] = {name: tuple(data[name]) for name in ("samples_us", "launch_size")}
+        return cls(**{**data, **tuples, "candidate": candidate})
+
+
+def format_macros(macros: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={value}" for name, value in macros.items())

@@ -1,0 +1,83 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from autotune.errors import ProblemError
+from autotune.sizes import parse_size
+from autotune.targets import Flags, parse_setting
+
+
+def _option(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+TARGET_HELP = "A bundled problem such as rgba_split, a .py file of problems, or a .cl file."
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Device = Annotated[
+    str | None, _option("--device", "-d", metavar="DEVICE", help="An index or part of a name.")
+]
+Kernel = Annotated[str | None, _option("--kernel", metavar="NAME", help="Which of the file's kernels.")]
+Global = Annotated[
+    list[str] | None,
+    _option("--global", metavar="SIZE", help="Such as 1920x1080. Repeat it for several."),
+]
+Args = Annotated[
+    list[str] | None,
+    _option(
+        "--arg",
+        metavar="SPEC",
+        help="One per argument of a .cl kernel: TYPE[COUNT], TYPE[COUNT]=VALUE, FILE.npy, a "
+        "number, 'local TYPE' or null. X, Y, Z and N stand for the global size: 'float[4*N]'.",
+    ),
+]
+Defines = Annotated[list[str] | None, _option("-D", metavar="NAME=VALUE", help="Define a macro.")]
+Includes = Annotated[list[str] | None, _option("-I", metavar="FOLDER", help="Look for headers here.")]
+Options = Annotated[
+    list[str] | None, _option("--option", metavar="FLAG", help="Another build option, such as -cl-mad-enable.")
+]
+Params = Annotated[
+    list[str] | None, _option("--param", metavar="NAME=1,2,4", help="Search this macro's values too.")
+]
+Settings = Annotated[
+    list[str] | None,
+    _option("--set", metavar="NAME=VALUE", help="Pass to a .py file's problems(), as in images=1000."),
+]
+Pad = Annotated[bool, typer.Option("--pad", help="The kernel checks its bounds: round the global size up.")]
+Beyond = Annotated[
+    bool, typer.Option("--beyond-kernel-limit", help="Also try sizes up to the device's group limit.")
+]
+
+
+def flags(
+    kernel: str | None,
+    global_sizes: list[str] | None,
+    args: list[str] | None,
+    defines: list[str] | None,
+    includes: list[str] | None,
+    options: list[str] | None,
+    params: list[str] | None,
+    settings: list[str] | None,
+    seed: int = 0,
+    **overrides: Any,
+) -> Flags:
+    overrides["parameters"] = dict(map(_parameter, params)) if params else None
+    return Flags(
+        kernel=kernel,
+        global_sizes=[parse_size(text, "global size") for text in global_sizes or ()],
+        args=args or (),
+        options=[*(f"-D{d}" for d in defines or ()), *(f"-I{i}" for i in includes or ()), *(options or ())],
+        settings=dict(map(parse_setting, settings or ())),
+        overrides={k: v for k, v in overrides.items() if v is not None and v is not False},
+        seed=seed,
+    )
+
+
+def _parameter(text: str) -> tuple[str, list[int | str]]:
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise ProblemError(f"Write --param like TILE=1,2,4, not {text!r}.")
+    words = [word.strip() for word in values.split(",")]
+    return name.strip(), [int(w) if w.isdecimal() and str(int(w)) == w else w for w in words]

@@ -1,0 +1,1 @@
+"""Checked and timed launches, in a worker process or from a recording."""

@@ -1,0 +1,313 @@
+"""Measuring on a real device, where any launch may be wrong, crash or never end."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.candidate import Candidate, Trial
+from autotune.errors import BuildError, CheckError
+from autotune.limits import Limits, Sizes
+from autotune.measure import advice
+from autotune.measure.bench import Refused
+from autotune.measure.blame import find_culprits
+from autotune.measure.builders import Builders
+from autotune.measure.checker import POISON, Checker, Outcome, Start
+from autotune.measure.session import Launch, Session
+from autotune.measure.supervisor import WorkerLost
+from autotune.sizes import Size
+
+T = TypeVar("T")
+
+FIRST_TIMEOUT_S = 60.0
+_SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best
+_ATTEMPTS = 4
+
+
+class LiveDevice:
+    """A Measurer. The first candidate that is right becomes the anchor of all later checks."""
+
+    def __init__(
+        self,
+        session: Session,
+        builders: Builders,
+        driver_size: Size | None,
+        *,
+        timeout_s: float | None,
+        beyond_kernel_limit: bool,
+        cold: bool,
+        seed: int,
+    ) -> None:
+        self._session, self._problem, self._builders = session, session.problem, builders
+        self._driver_size, self._timeout_s = driver_size, timeout_s
+        self._beyond, self._cold, self._random = beyond_kernel_limit, cold, random.Random(seed)
+        self.checker = Checker(session)
+        self.anchor: Candidate | None = None
+        self.failures: dict[Candidate, Trial] = {}
+        self.shares_builds = self._problem.defines is None
+        self._launches: dict[Candidate, Launch] = {}
+        self._history: dict[Candidate, None] = {}  # what this worker has run, in order
+        self._launch_s = timeout_s or FIRST_TIMEOUT_S
+        self._overhead_s = 30.0  # restoring, checking, and drivers that compile at first launch
+        self._took_s: dict[Candidate, float] = {}  # the last checked launch, all included
+        self._broken = False
+
+    @property
+    def builders(self) -> int:
+        return self._builders.count
+
+    def build(self, candidates: Sequence[Candidate]) -> None:
+        self._builders.build([self._session.key(self._concrete(c)) for c in candidates])
+
+    def check(self, candidate: Candidate) -> Trial:
+        trials = self._survive([candidate], lambda alive: [self._check(c) for c in alive])
+        return trials[0] if trials else self.failures[candidate]
+
+    def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
+        return self._survive(candidates, lambda alive: self._time(alive, rounds))
+
+    def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
+        build = self._session.builds.get(self._session.key(candidate))
+        if build is None or isinstance(build, Exception):
+            return np.full(len(sizes), build is not None)
+        return ~self._limits(build.limits).admits(sizes)
+
+    def launch(self, candidate: Candidate) -> Launch:
+        if candidate not in self._launches:
+            launch = self._session.launch(self._concrete(candidate))
+            if not (candidate.local_size or self._problem.follows_size):
+                launch = replace(launch, local_size=None, global_size=self._problem.global_size)
+            self._launches[candidate] = launch
+        return self._launches[candidate]
+
+    def release(self) -> None:
+        """Free the problem's memory. Damage to the heap may show only now."""
+        try:
+            if self._broken:
+                self._session.worker.stop()
+            else:
+                self._session.worker.call("clear")
+        except WorkerLost as lost:
+            self._blame([], lost)
+        self._broken = True  # nothing is loaded any more
+
+    def _concrete(self, candidate: Candidate) -> Candidate:
+        """The default launch, with the size that the problem's functions should assume."""
+        assumed = self._driver_size or (1,) * len(self._problem.global_size)
+        return candidate if candidate.local_size else replace(candidate, local_size=assumed)
+
+    def _limits(self, limits: Limits, beyond: bool = False) -> Limits:
+        return replace(limits, kernel_group=limits.device_group) if self._beyond or beyond else limits
+
+    def _stage(self, candidates: Sequence[Candidate]) -> list[Launch]:
+        """Arguments that depend on the candidate are kept only while they are in use."""
+        launches = [self.launch(candidate) for candidate in candidates]
+        self._launches = {c: self._launches[c] for c in (self.anchor, *candidates) if c}
+        held = {data for launch in self._launches.values() for data in launch.memory.values()}
+        self._session.keep_only(held | set(filter(None, self.checker.given.values())))
+        self._history |= dict.fromkeys(candidates)
+        return launches
+
+    def _run(self, candidate: Candidate, start: Start | None = None) -> Outcome:
+        began = time.perf_counter()
+        outcome = self.checker.run(self.launch(candidate), self._launch_s + self._overhead_s, start)
+        self._took_s[candidate] = time.perf_counter() - began
+        return outcome
+
+    def _check(self, candidate: Candidate) -> Trial:
+        try:
+            (launch,) = self._stage([candidate])
+        except BuildError as error:
+            return Trial(candidate, "build_failed", reason=advice.first_error(str(error)))
+        shape = launch.global_size, launch.info.limits.kernel_group
+        trial = Trial(candidate, "ok", (), "", *shape)
+        if launch.local_size:
+            # A size that the user or the driver vouches for may exceed the reported limit.
+            vouched = not candidate.local_size or candidate.local_size == self._problem.reference
+            limits = self._limits(launch.info.limits, vouched)
+            if found := limits.objections(launch.local_size, launch.global_size, launch.local_bytes):
+                return replace(trial, status="refused", reason="; ".join(found))
+        try:
+            outcome = self._run(candidate)
+            if not self.anchor:
+                outcome = self._settle_anchor(candidate, outcome)
+            elif outcome.fault:
+                self._weigh_fault(candidate, outcome)
+        except Refused as refusal:
+            return replace(trial, status="refused", reason=str(refusal))
+        # On a CPU, an overrun that reached other memory would have faulted.
+        self._broken |= outcome.escaped and self._session.device.type != "cpu"
+        if outcome.fault:
+            return replace(trial, status="wrong", reason=outcome.fault, overran=outcome.overran)
+        if self._timeout_s and outcome.time_us > self._timeout_s * 1e6:
+            return replace(trial, status="timeout", reason=f"took over {self._timeout_s} s")
+        if outcome.time_us <= 0:
+            samples = self._time([candidate], 1).get(candidate)
+            return replace(trial, samples_us=tuple(samples)) if samples else self.failures[candidate]
+        return replace(trial, samples_us=(outcome.time_us,))
+
+    def _settle_anchor(self, candidate: Candidate, first: Outcome) -> Outcome:
+        checker, launch = self.checker, self.launch(candidate)
+        if first.overran and not checker.has_values:
+            raise CheckError(advice.reference_crashes(candidate, f"it {first.fault}"))
+        if first.fault:
+            return first
+        if not first.changed:
+            raise CheckError(advice.nothing_changes(candidate))
+        checker.adopt(launch, first)
+        self.anchor = candidate
+        again = self._run(candidate, "original")
+        if again.fault:
+            if not checker.has_values:
+                raise CheckError(advice.disagrees_with_itself(candidate, again.fault))
+            self.anchor = None
+            checker.forget()
+            return replace(again, fault=f"disagrees with itself: {again.fault}")
+        self._overhead_s = 3 + 10 * max(0, self._took_s[candidate] - again.time_us / 1e6)
+        self._launch_s = self._timeout_s or 1 + _SLOWEST_RATIO * again.time_us / 1e6
+        checker.overwrites = self._overwrites(candidate)
+        return again
+
+    def _overwrites(self, anchor: Candidate) -> bool:
+        """Is the output the same whatever it held before? Then timing needs no restoring.
+
+        The harmless contents come first, in case the kernel reads them as indexes or counts.
+        """
+        checker, memory = self.checker, self.launch(anchor).memory
+        args = self._problem.args
+        if not checker.sees_all or callable(args) or any(callable(args[i]) for i in checker.written):
+            return False
+        zeros = [] if all(memory[index].zero for index in checker.written) else [0]
+        starts: list[Start] = ["as left", 1, *zeros, POISON]
+        try:
+            failed = next((o for start in starts if (o := self._run(anchor, start)).fault), None)
+            self._broken = bool(failed and failed.overran)
+        except WorkerLost:
+            self._broken = True
+            return False
+        return not failed
+
+    def _weigh_fault(self, candidate: Candidate, outcome: Outcome) -> None:
+        """Make sure that the fault is the candidate's own, and that we know which is right."""
+        assert self.anchor
+        if outcome.overran:
+            return
+        for _ in range(1 if outcome.vouched else _ATTEMPTS):
+            if fault := self._run(self.anchor).fault:
+                self._restart()
+                if any(self._run(self.anchor).fault for _ in range(2 * _ATTEMPTS)):
+                    raise CheckError(advice.disagrees_with_itself(self.anchor, fault))
+                raise _Damaged(self.anchor, fault)
+            if not outcome.vouched and not self._run(candidate).fault:
+                raise CheckError(advice.disagrees_with_itself(candidate, outcome.fault))
+        if not outcome.vouched:
+            partly = self.checker.has_values
+            raise CheckError(
+                advice.sizes_disagree(self.anchor, self._driver_size, candidate, outcome.fault, partly)
+            )
+
+    def _time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
+        start: Start = "as left" if self.checker.overwrites else "original"
+        jobs = [self.checker.job(launch, start) for launch in self._stage(candidates)]
+        samples: list[list[float]] = [[] for _ in jobs]
+        for _ in range(_ATTEMPTS):  # an event may report 0 ns
+            order = []
+            for done in range(rounds):
+                missing = [number for number, got in enumerate(samples) if len(got) <= done]
+                order += self._random.sample(missing, len(missing))
+            if not order:
+                break
+            usual_s = sum(self._took_s.get(candidates[n], 0) + 0.1 * self._cold for n in order)
+            timeout_s = self._launch_s + self._overhead_s + 10 * usual_s
+            try:
+                times = self._session.worker.call("time", jobs, order, self._cold, timeout_s=timeout_s)
+            except Refused as refusal:
+                raise WorkerLost(str(refusal)) from None
+            for number, time_us in zip(order, times, strict=True):
+                samples[number] += [time_us] * (time_us > 0)
+        for candidate, got in zip(candidates, samples, strict=True):
+            if len(got) < rounds:
+                reason = "unusable: the profiling timer reports 0 ns"
+                self.failures[candidate] = Trial(candidate, "refused", reason=reason)
+        return {c: got for c, got in zip(candidates, samples, strict=True) if len(got) == rounds}
+
+    def _survive(
+        self, candidates: Sequence[Candidate], action: Callable[[Sequence[Candidate]], T]
+    ) -> T:
+        """Do it for the candidates that are not found guilty on the way."""
+        for _ in range(_ATTEMPTS + len(candidates)):
+            alive = [candidate for candidate in candidates if candidate not in self.failures]
+            if self._broken:
+                self._restart()
+            history = list(self._history)
+            try:
+                return action(alive)
+            except _Damaged as damage:
+                self._history = dict.fromkeys([*history, *alive])
+                if not self._blame(alive, WorkerLost("it damages other memory"), presume=False):
+                    raise CheckError(advice.disagrees_with_itself(*damage.args)) from None
+            except WorkerLost as lost:
+                last = lost
+                self._blame(alive, lost)
+        raise last
+
+    def _blame(self, running: Sequence[Candidate], lost: WorkerLost, presume: bool = True) -> bool:
+        self._broken = True
+        if not self.anchor and not self.checker.has_values:
+            raise CheckError(advice.reference_crashes(running[0], lost.reason, lost.timed_out))
+        earlier = [c for c in self._history if c not in (*running, *self.failures, self.anchor)]
+        alone = len(running) == 1
+        if alone and (lost.timed_out or not earlier or "while building" in lost.reason):
+            guilty = list(running)
+        else:
+            # A crash that does not come back still counts against the one that was running.
+            guilty = find_culprits(running, earlier, self._survives)
+            guilty = guilty or (list(running) if alone and presume else [])
+        for candidate in guilty:
+            if candidate == self.anchor:
+                raise CheckError(advice.reference_crashes(candidate, lost.reason, lost.timed_out))
+            late = "" if candidate in running else "damages memory, and later "
+            status = "timeout" if lost.timed_out else "crashed"
+            self.failures[candidate] = Trial(candidate, status, reason=late + lost.reason)  # type: ignore[arg-type]
+        return bool(guilty)
+
+    def _survives(self, candidates: Sequence[Candidate]) -> bool:
+        try:
+            self._restart()
+            for candidate in candidates:
+                try:
+                    self._stage([candidate])
+                    if not self._run(candidate).fault:
+                        self._time([candidate], 2)
+                except (BuildError, Refused):
+                    continue
+            intact = not (self.anchor and self._run(self.anchor).fault)
+            self._session.worker.call("clear")
+        except WorkerLost:
+            return False
+        finally:
+            self._broken = True
+        return intact
+
+    def _restart(self) -> None:
+        self._session.restart()
+        self.checker.forget()
+        self._history.clear()
+        self._broken = False
+        if self.anchor:
+            try:
+                launch = self.launch(self.anchor)
+                outcome = self.checker.run(launch, self._launch_s + 30, "original")
+            except WorkerLost as lost:
+                raise CheckError(advice.reference_crashes(self.anchor, lost.reason)) from None
+            if outcome.fault:
+                raise CheckError(advice.disagrees_with_itself(self.anchor, outcome.fault))
+            self.checker.adopt(launch, outcome)
+
+
+class _Damaged(Exception):
+    """The anchor went wrong in one worker and is right in a fresh one."""

@@ -1,0 +1,1 @@
+"""Devices, builds, arguments and launches."""

@@ -1,0 +1,239 @@
+"""The caller's arguments, checked against the kernel's signature and copied to the host."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from autotune.errors import ProblemError
+from autotune.opencl.signature import DType, Parameter, dtype_of, lanes
+from autotune.sizes import Size
+
+Array = NDArray[Any]
+TypeOf = Callable[[str], DType | None]
+
+_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
+_CHANNEL_TYPES = {
+    "FLOAT": "f4", "HALF_FLOAT": "f2",
+    "UNSIGNED_INT8": "u1", "UNSIGNED_INT16": "u2", "UNSIGNED_INT32": "u4",
+    "SIGNED_INT8": "i1", "SIGNED_INT16": "i2", "SIGNED_INT32": "i4",
+    "UNORM_INT8": "u1", "UNORM_INT16": "u2", "SNORM_INT8": "i1", "SNORM_INT16": "i2",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """An image that needs no context: pixels as ([depth,] height, width[, channels]).
+
+    The format follows the array unless given; integers are not normalised.
+    """
+
+    pixels: Array
+    channel_order: int | None = None
+    channel_type: int | None = None
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """A sampler that needs no context."""
+
+    normalized_coords: bool = False
+    addressing_mode: int = cl.addressing_mode.CLAMP_TO_EDGE
+    filter_mode: int = cl.filter_mode.NEAREST
+
+
+@dataclass(frozen=True)
+class Local:
+    size: int
+
+
+@dataclass(frozen=True)
+class ImageLayout:
+    shape: Size  # width first
+    channel_order: int
+    channel_type: int
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """The contents of a buffer or an image."""
+
+    array: Array
+    image: ImageLayout | None = None
+
+    @cached_property
+    def raw(self) -> Array:
+        return np.ascontiguousarray(self.array).reshape(-1).view(np.uint8)
+
+    @cached_property
+    def zero(self) -> bool:
+        """Zeros need not be sent or kept. Most other data gives itself away at once."""
+        return not (self.raw[:65536].max() or self.raw.max())
+
+
+Argument = Data | Local | Sampler | bytes | None
+
+
+def convert(value: Any, parameter: Parameter, type_of: TypeOf) -> Argument:
+    if parameter.kind == "buffer":
+        return None if value is None else _buffer(value, parameter, type_of)
+    if parameter.kind == "image":
+        return _image(value, parameter)
+    if parameter.kind == "value":
+        return _value(value, parameter, type_of)
+    if parameter.kind == "local":
+        return Local(local_bytes(value, parameter))
+    if not isinstance(value, cl.Sampler | Sampler):
+        raise _mismatch(parameter, value, "an autotune.Sampler or a pyopencl.Sampler")
+    return Sampler(bool(value.normalized_coords), value.addressing_mode, value.filter_mode)
+
+
+def check_count(values: Sequence[Any], signature: Sequence[Parameter], kernel: str) -> None:
+    if len(values) != len(signature):
+        names = ", ".join(str(parameter).partition("(")[2][:-1] for parameter in signature)
+        raise ProblemError(
+            f"{kernel} takes {len(signature)} arguments ({names}), but got {len(values)}. "
+            "Give one for each."
+        )
+
+
+def local_bytes(value: Any, parameter: Parameter) -> int:
+    if not isinstance(value, cl.LocalMemory) or value.size < 1:
+        raise _mismatch(parameter, value, "pyopencl.LocalMemory(bytes) (--arg 'local TYPE')")
+    return int(value.size)
+
+
+def read_memory(
+    memory: Any, queue: cl.CommandQueue | None = None, **how: Any
+) -> tuple[Array | Image, cl.Event]:
+    """Copy a Buffer to bytes on the host, or an Image to ours. `how` goes to `enqueue_copy`."""
+    queue = queue or cl.CommandQueue(memory.context)
+    if isinstance(memory, cl.Image):
+        if memory.type not in (cl.mem_object_type.IMAGE2D, cl.mem_object_type.IMAGE3D):
+            raise ProblemError("Only 2-D and 3-D images can be tuned with. Pass a buffer instead.")
+        form = memory.format
+        dtype = np.dtype(_CHANNEL_TYPES.get(cl.channel_type.to_string(form.channel_data_type), "u1"))
+        host = np.empty((*memory.shape[::-1], memory.element_size // dtype.itemsize), dtype)
+        origin = (0,) * len(memory.shape)
+        event = cl.enqueue_copy(queue, host, memory, origin=origin, region=memory.shape, **how)
+        return Image(host, form.channel_order, form.channel_data_type), event
+    host = np.empty(memory.size, np.uint8)
+    if memory.flags & (cl.mem_flags.HOST_NO_ACCESS | cl.mem_flags.HOST_WRITE_ONLY):
+        hidden, memory = memory, cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size)
+        how["wait_for"] = [cl.enqueue_copy(queue, memory, hidden, wait_for=how.get("wait_for"))]
+    return host, cl.enqueue_copy(queue, host, memory, **how)
+
+
+def memory_key(value: Any) -> object:
+    """Equal for two arguments that are one buffer."""
+    if hasattr(value, "base_data") and not value.offset:  # a pyopencl Array
+        value = value.base_data
+    return ("memory", value.int_ptr) if isinstance(value, cl.MemoryObjectHolder) else id(value)
+
+
+def check_overlap(values: Sequence[Any]) -> None:
+    """Sub-buffers are copied apart, which would change the meaning of ones that overlap."""
+    spans = set()
+    for value in values:
+        if isinstance(value, cl.Buffer):
+            parent = value.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or value
+            spans.add((parent.int_ptr, value.offset, value.offset + value.size))
+    ordered = sorted(spans)
+    if any(a[0] == b[0] and a[2] > b[1] for a, b in zip(ordered, ordered[1:], strict=False)):
+        raise ProblemError("Two sub-buffers overlap. Pass the whole buffer and offsets instead.")
+
+
+@dataclass(frozen=True, eq=False)
+class Bytes:
+    """A buffer's contents, whose type only the kernel's signature can tell."""
+
+    raw: Array
+
+
+def _buffer(value: Any, parameter: Parameter, type_of: TypeOf) -> Data:
+    if hasattr(value, "base_data"):
+        value = value.with_queue(value.queue or cl.CommandQueue(value.context)).get()
+    elif isinstance(value, cl.MemoryObjectHolder) and not isinstance(value, cl.Image):
+        value = Bytes(np.asarray(read_memory(value)[0]))
+    if isinstance(value, Bytes):
+        dtype = type_of(parameter.type)
+        fits = dtype is not None and len(value.raw) % dtype.itemsize == 0
+        return Data(value.raw.view(dtype) if fits else value.raw)
+    if not isinstance(value, np.ndarray) or value.dtype.hasobject or value.dtype.kind in "USMm":
+        raise _mismatch(parameter, value, "an array of numbers, a Buffer or None")
+    if not value.size or not value.dtype.isnative:
+        raise _mismatch(parameter, value, "a non-empty array in native byte order, or None")
+    wanted = dtype_of(parameter.type)
+    if wanted is not None and not _may_point_at(lanes(wanted)[0][1], value.dtype):
+        raise _mismatch(parameter, value, f"an array of {lanes(wanted)[0][1]}")
+    # A Fortran-ordered array goes to the device as it lies in memory, as pyopencl sends it.
+    return Data(value.T if value.flags.f_contiguous and not value.flags.c_contiguous else value)
+
+
+def _may_point_at(wanted: DType, given: DType) -> bool:
+    types = {dtype for _, dtype, _ in lanes(given)}
+    if len(types) != 1 or wanted.itemsize == 1:
+        return True  # a struct, or a kernel that reads raw bytes
+    (have,) = types
+    if wanted.kind == "f":
+        return have == wanted or (wanted.itemsize == 2 and have == np.uint16)
+    return have.kind != "f" and have.itemsize in (1, wanted.itemsize)
+
+
+def _image(value: Any, parameter: Parameter) -> Data:
+    image = read_memory(value)[0] if isinstance(value, cl.Image) else value
+    image = Image(image) if isinstance(image, np.ndarray) else image
+    dimensions = {"image2d_t": 2, "image3d_t": 3}.get(parameter.type, 0)
+    if isinstance(image, Image) and dimensions and image.pixels.ndim - dimensions in (0, 1):
+        pixels = image.pixels
+        order = _ORDERS.get(pixels.shape[-1] if pixels.ndim > dimensions else 1, "")
+        kind = next((name for name, code in _CHANNEL_TYPES.items() if code == pixels.dtype), "")
+        channel_order = image.channel_order or getattr(cl.channel_order, order, None)
+        channel_type = image.channel_type or getattr(cl.channel_type, kind, None)
+        if channel_order and channel_type and pixels.size:
+            shape = pixels.shape[:dimensions][::-1]
+            return Data(pixels, ImageLayout(shape, channel_order, channel_type))
+    raise _mismatch(
+        parameter, value, "a 2-D or 3-D image of 1, 2 or 4 channels, such as a float32 array"
+    )
+
+
+def _value(value: Any, parameter: Parameter, type_of: TypeOf) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, np.generic | np.ndarray):
+        wanted = dtype_of(parameter.type)
+        if wanted is not None and (
+            value.nbytes != wanted.itemsize
+            or (lanes(wanted)[0][1].kind == "f") != (lanes(value.dtype)[0][1].kind == "f")
+        ):
+            raise _mismatch(parameter, value, f"a plain number or a NumPy {parameter.type}")
+        if value.nbytes > 32768:
+            raise _mismatch(parameter, value, "a single value")
+        return bytes(value.tobytes())
+    numbers = list(value) if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(number, int | float) for number in numbers):
+        raise _mismatch(parameter, value, "a number or a NumPy scalar")
+    wanted = type_of(parameter.type)
+    if wanted is None:
+        raise _mismatch(parameter, value, "a NumPy scalar or record of that type")
+    parts = lanes(wanted)
+    base = parts[0][1]
+    if len(numbers) != len(parts):
+        raise _mismatch(parameter, value, f"{len(parts)} number(s)")
+    if base.kind != "f":
+        span = np.iinfo(base)
+        if not all(isinstance(n, int) and span.min <= n <= span.max for n in numbers):
+            raise _mismatch(parameter, value, f"a whole number from {span.min} to {span.max}")
+    return np.array(numbers, base).tobytes().ljust(wanted.itemsize, b"\0")
+
+
+def _mismatch(parameter: Parameter, value: Any, wanted: str) -> ProblemError:
+    got = f"{value!r:.60}"
+    if isinstance(value, np.ndarray):
+        got = f"an array of {value.dtype} with shape {value.shape}"
+    return ProblemError(f"For {parameter}, pass {wanted}, not {got}.")

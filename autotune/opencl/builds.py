@@ -1,0 +1,113 @@
+"""Compiling a kernel, and what the build reports."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from autotune.code import Code
+from autotune.errors import BuildError, ProblemError
+from autotune.limits import Limits
+from autotune.opencl.devices import describe
+from autotune.opencl.signature import DType, Parameter, read_signature
+
+_TYPE_PROBE = """
+__kernel void autotune_type(__global {0} *values, __global int *size) {{
+    *size = sizeof({0});
+    values[0] = ({0})(0.5f);
+    values[1] = ({0})(-1) / ({0})(2);
+}}
+"""
+
+
+@dataclass(frozen=True)
+class BuildInfo:
+    limits: Limits
+    signature: tuple[Parameter, ...]
+
+
+def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -> cl.Program:
+    device = context.devices[0]
+    # pyopencl's own binary cache loses the argument names on some drivers.
+    program = cl._cl._Program(context, [device], [binary]) if binary else None
+    program = program or cl._cl._Program(context, code.text)
+    with _include_options(code) as includes:
+        macros = [f"-D{name}={value}" for name, value in code.macros.items()]
+        options = [*code.flags, *macros, *includes, "-cl-kernel-arg-info"]
+        try:
+            return cl.Program(program).build(options)
+        except cl.Error as error:
+            log = str(program.get_build_info(device, cl.program_build_info.LOG)).strip("\0\n ")
+            # Drivers name their own temporary copy of the source.
+            name = code.file or "source"
+            log = re.sub(r"\S*(?:tempfile_\w+\.cl|<kernel>|input\.cl)(?=:\d)", lambda _: name, log)
+            raise BuildError(
+                f"{code.file or code.name} does not build. Correct the source or its options:\n"
+                f"{log or error}"
+            ) from None
+
+
+def find_kernel(program: cl.Program, name: str) -> cl.Kernel:
+    names = [name for name in program.kernel_names.split(";") if name]
+    if name not in names:
+        raise ProblemError(f"There is no kernel {name}. Name one of: {', '.join(names) or 'none'}.")
+    return cl.Kernel(program, name)
+
+
+def read_limits(kernel: cl.Kernel, device: cl.Device) -> Limits:
+    """The local memory figure holds only while no `__local` argument has been set."""
+    info = cl.kernel_work_group_info
+    required = tuple(kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device))
+    return replace(
+        describe(device).limits,
+        kernel_group=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device),
+        kernel_local_bytes=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
+        required=required if any(required) else None,
+        multiple=kernel.get_work_group_info(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device) or 1,
+    )
+
+
+def read_build(kernel: cl.Kernel, device: cl.Device) -> BuildInfo:
+    return BuildInfo(read_limits(kernel, device), read_signature(kernel))
+
+
+def resolve_type(queue: cl.CommandQueue, code: Code, type_name: str) -> DType | None:
+    """Ask the compiler what a typedef stands for. None for a struct."""
+    try:
+        text = code.text + _TYPE_PROBE.format(type_name)
+        probe = cl.Kernel(compile_code(queue.context, replace(code, text=text)), "autotune_type")
+    except BuildError:
+        return None
+    values, size = np.zeros(256, np.uint8), np.zeros(1, np.int32)
+    buffers = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, a.nbytes) for a in (values, size)]
+    for index, buffer in enumerate(buffers):
+        probe.set_arg(index, buffer)
+    cl.enqueue_nd_range_kernel(queue, probe, (1,), (1,))
+    for array, buffer in zip((values, size), buffers, strict=True):
+        cl.enqueue_copy(queue, array, buffer)
+    width = int(size[0])
+    for base in map(np.dtype, ("f2", "f4", "f8")):
+        if base.itemsize <= width and values.view(base)[0] == 0.5:
+            count = width // base.itemsize
+            return base if count == 1 else np.dtype([("s", base, (count,))])
+    kind = "u" if values[width : 2 * width].any() else "i"
+    return np.dtype(f"{kind}{width}") if width <= 8 else None
+
+
+@contextlib.contextmanager
+def _include_options(code: Code) -> Iterator[list[str]]:
+    """Drivers disagree on quoting, so a folder with an awkward name goes in through a link."""
+    with contextlib.ExitStack() as stack:
+        options = []
+        for folder in code.include_dirs:
+            if not re.fullmatch(r"[\w./-]+", folder, re.ASCII):
+                link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "include")
+                link.symlink_to(folder)
+                folder = str(link)
+            options += ["-I", folder]
+        yield options

@@ -1,0 +1,91 @@
+"""Does the driver tell kernels the truth, and does its profiling timer work?"""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from autotune.code import Code
+from autotune.opencl.builds import compile_code, read_limits
+from autotune.sizes import Size, format_size
+
+_FUNCTIONS = "global_size local_size num_groups global_offset global_id local_id group_id".split()  # noqa: SIM905
+_ROW = 3 * len(_FUNCTIONS) + 1
+_LAUNCHES: list[tuple[Size, Size, Size]] = [  # global, local, offset
+    ((96,), (12,), (0,)),
+    ((35,), (7,), (1000,)),
+    ((8192, 2), (256, 1), (0, 0)),
+    ((12, 10), (3, 2), (5, 70)),
+    ((4, 6, 10), (2, 3, 2), (0, 0, 0)),
+    ((6, 4, 9), (3, 1, 3), (7, 11, 13)),
+]
+_SPIN_S = 0.05
+
+
+def check_driver(queue: cl.CommandQueue, prelude: str = "") -> list[str]:
+    """The faults found. `prelude` goes before the source."""
+    text = prelude + Path(__file__).with_suffix(".cl").read_text()
+    program = compile_code(queue.context, Code(text, (), (), (), {}, "the driver check"))
+    faults: dict[str, str] = {}
+    for name in ("light", "heavy"):
+        kernel = cl.Kernel(program, name)
+        limits = read_limits(kernel, queue.device)
+        for whole, local, offset in _LAUNCHES:
+            local = (1,) * len(local) if limits.objections(local, whole) else local
+            if queue.device.platform.name == "Oclgrind" and whole[0] > 1000:
+                whole = (2 * local[0], *whole[1:])  # a simulator would take minutes
+            where = f"{name} kernel, global size {format_size(whole)}, local size {format_size(local)}"
+            for function, fault in _work_item_faults(queue, kernel, whole, local, offset):
+                faults.setdefault(function, f"{function} {fault} ({where}, offset {format_size(offset)})")
+    return [*faults.values(), *_timer_faults(queue, cl.Kernel(program, "spin"))]
+
+
+def _work_item_faults(
+    queue: cl.CommandQueue, kernel: cl.Kernel, whole: Size, local: Size, offset: Size
+) -> Iterator[tuple[str, str]]:
+    sides, group, start = (np.array((*v, *[d] * 3)[:3]) for v, d in ((whole, 1), (local, 1), (offset, 0)))
+    items = int(sides.prod())
+    rows, count = np.zeros((items, _ROW), np.uint32), np.zeros(2, np.uint32)
+    buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=a) for a in (rows, count)]
+    kernel(queue, whole, local, *buffers, np.uint32(items), global_offset=offset)
+    for array, buffer in zip((rows, count), buffers, strict=True):
+        cl.enqueue_copy(queue, array, buffer)
+    if count[0] != items:
+        yield "the launch", f"ran {count[0]} work-items, expected {items}"
+        return
+    rows = rows[np.lexsort(rows[:, 12:15].T[::-1])]
+    ids = np.indices(sides).reshape(3, -1).T
+    columns = [sides, group, sides // group, start, ids + start, ids % group, ids // group]
+    expected = np.hstack([np.broadcast_to(c, ids.shape) for c in columns] + [np.full((items, 1), len(whole))])
+    names = [f"get_{name}({axis})" for name in _FUNCTIONS for axis in range(3)] + ["get_work_dim()"]
+    for name, got, want in zip(names, rows.T, expected.T, strict=True):
+        if (wrong := got != want).any():
+            yield name, f"returned {got[wrong][0]}, expected {want[wrong][0]}"
+
+
+def _timer_faults(queue: cl.CommandQueue, spin: cl.Kernel) -> list[str]:
+    result = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.ones(1, np.uint32))
+
+    def launch(steps: int) -> tuple[float, float]:
+        began = time.perf_counter()
+        event = spin(queue, (1,), (1,), result, np.uint32(steps))
+        event.wait()
+        return time.perf_counter() - began, (event.profile.end - event.profile.start) / 1e9
+
+    steps = 1000
+    launch(steps)  # some drivers compile now
+    while steps < 2**29 and min(launch(steps)[0], launch(steps)[0]) < _SPIN_S:
+        steps *= 4
+    return timer_faults([launch(steps) for _ in range(3)])
+
+
+def timer_faults(seconds: list[tuple[float, float]]) -> list[str]:
+    """From the host's and the timer's figure for each launch; a busy host only adds to its own."""
+    host_s, timer_s = max(seconds, key=lambda pair: pair[1] / pair[0])
+    if timer_s <= 0:
+        return ["the profiling timer does not advance"]
+    if not 0.6 < timer_s / host_s < 1.1:
+        return [f"the profiling timer gives {timer_s * 1e3:.1f} ms where the host clock gives {host_s * 1e3:.1f} ms"]
+    return []

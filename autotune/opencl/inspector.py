@@ -1,0 +1,107 @@
+"""Checks output on the device, so that only a verdict crosses the bus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from autotune.code import Code
+from autotune.opencl.arguments import Array
+from autotune.opencl.builds import compile_code
+from autotune.opencl.memory import Guards, Memory
+from autotune.opencl.signature import DType
+
+CHUNK_BYTES = 16
+_REPORT_WORDS = 8
+
+
+@dataclass(frozen=True)
+class Lane:
+    """How to compare one number of each record."""
+
+    offset: int
+    dtype: DType
+    path: str
+    rtol: float = 0.0
+    atol: float = 0.0
+
+
+@dataclass(frozen=True)
+class Expectation:
+    memory: Memory
+    lanes: cl.Buffer
+    record_bytes: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    fingerprint: bytes
+    differs_at: int | None  # the first chunk that holds a difference, as a byte offset
+    stray_at: int | None  # a byte written outside the buffer, counted from its start
+    escaped: bool  # the stray writes may have gone on past the guard
+
+
+class Inspector:
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
+        code = Code(Path(__file__).with_name("inspect.cl").read_text(), (), (), (), {}, "inspect")
+        self._program = compile_code(queue.context, code)
+        self._kernel = cl.Kernel(self._program, code.name)
+        self._on_cpu = bool(queue.device.type & cl.device_type.CPU)
+        self._real = "f8" if "cl_khr_fp64" in queue.device.extensions else "f4"
+        self.guards = Guards(queue.context)
+
+    def expect(self, memory: Memory, lanes: Sequence[Lane], record_bytes: int) -> Expectation:
+        fields = [("rtol", self._real), ("atol", self._real), ("width", "i4"), ("place", "i4")]
+        table = np.zeros(record_bytes, fields)
+        for lane in lanes:
+            size = lane.dtype.itemsize
+            inexact = lane.dtype.kind == "f" and size <= np.dtype(self._real).itemsize
+            for place in range(size):
+                table[lane.offset + place] = (lane.rtol, lane.atol, size if inexact else 1, place)
+        buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=table)
+        return Expectation(memory, buffer, record_bytes)
+
+    def inspect(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Finding]:
+        reports = np.zeros((len(jobs) + 1, _REPORT_WORDS), np.uint32)
+        buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=reports)
+        for number, (memory, expectation) in enumerate(jobs):
+            memory.collect()
+            self.enqueue(memory, expectation, buffer, number)
+        cl.enqueue_copy(self._queue, reports, buffer)
+        return [_finding(memory, report) for (memory, _), report in zip(jobs, reports, strict=False)]
+
+    def enqueue(
+        self, memory: Memory, expected: Expectation | None, reports: cl.Buffer, number: int
+    ) -> None:
+        args = [
+            memory.whole,
+            np.uint64(memory.guard),
+            np.uint64(memory.size),
+            self.guards.pattern,
+            np.uint32(memory.pattern_start),
+            expected.memory.whole if expected else reports,
+            expected.lanes if expected else reports,
+            np.uint32(expected.record_bytes if expected else 0),
+            np.uint32(self._on_cpu),
+            reports,
+            np.uint32(number),
+        ]
+        for index, arg in enumerate(args):
+            self._kernel.set_arg(index, arg.tobytes() if isinstance(arg, np.generic) else arg)
+        units = self._queue.device.max_compute_units
+        sizes = ((4 * units,), (1,)) if self._on_cpu else ((1024 * units,), None)
+        cl.enqueue_nd_range_kernel(self._queue, self._kernel, *sizes)
+
+
+def _finding(memory: Memory, report: Array) -> Finding:
+    difference, first, last = report[4:7].tolist()
+    stray_at, escaped = None, False
+    if first:
+        first ^= 0xFFFFFFFF  # counted through the front guard, then the back one
+        stray_at = first - memory.guard + (memory.size if first >= memory.guard else 0)
+        escaped = first < memory.guard // 2 or last > memory.guard * 3 // 2
+    differs_at = (difference ^ 0xFFFFFFFF) * CHUNK_BYTES if difference else None
+    return Finding(report[:4].tobytes(), differs_at, stray_at, escaped)

@@ -1,0 +1,127 @@
+"""Device memory between guard zones, so that a write past either end is seen."""
+
+import ctypes
+import mmap
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from autotune.opencl.arguments import Array, ImageLayout
+
+GUARD_BYTES = 64 << 10
+_FENCE_BYTES = 16 << 30  # address space only; as far as a 32-bit index of floats reaches
+_PATTERN_STARTS = 61
+
+
+class Guards:
+    """Random bytes, read from a different place for each buffer.
+
+    A constant would hide a kernel that copies one buffer's guard into another's.
+    """
+
+    def __init__(self, context: cl.Context) -> None:
+        pattern = np.random.default_rng(0).bytes(2 * GUARD_BYTES + 16 * _PATTERN_STARTS)
+        self.pattern = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=pattern)
+        self._count = 0
+
+    def next_start(self) -> int:
+        self._count += 1
+        return 16 * (self._count % _PATTERN_STARTS)
+
+
+class Memory:
+    """A buffer or image argument. An image is mirrored in a buffer, where it can be inspected."""
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        size: int,
+        image: ImageLayout | None = None,
+        guards: Guards | None = None,
+        slack: int = 0,
+    ) -> None:
+        """`slack` is unchecked room behind the guard, for overruns that are to be expected."""
+        self._queue, self.size, self._layout, self._guards = queue, size, image, guards
+        spare = queue.device.max_mem_alloc_size - size
+        self.guard = GUARD_BYTES if guards and spare >= 2 * GUARD_BYTES else 0
+        self.pattern_start = guards.next_start() if guards else 0
+        self.whole = _allocate(queue, size + min(spare, 2 * self.guard + slack), bool(guards))
+        self.handle: Any = self.whole
+        if image:
+            form = cl.ImageFormat(image.channel_order, image.channel_type)  # type: ignore[arg-type]
+            self.handle = cl.create_image(queue.context, cl.mem_flags.READ_WRITE, form, image.shape)
+            if self.handle.element_size * np.prod(image.shape) != size:
+                raise ValueError("the pixels do not fit the image format")
+        elif self.guard:
+            self.handle = self.whole.get_sub_region(self.guard, size)
+        self.mend_guards()
+
+    def mend_guards(self) -> None:
+        if self._guards and self.guard:
+            for zone, start in enumerate((0, self.guard + self.size)):
+                source = self.pattern_start + zone * self.guard
+                self._copy(self._guards.pattern, source, start, self.guard)
+
+    def write(self, chunks: Iterable[Array]) -> None:
+        offset = self.guard
+        for chunk in chunks:
+            cl.enqueue_copy(self._queue, self.whole, chunk, dst_offset=offset)
+            offset += chunk.nbytes
+        self._sync_image(to_image=True)
+
+    def read(self, start: int, stop: int) -> Array:
+        data = np.empty(min(stop, self.size) - start, np.uint8)
+        cl.enqueue_copy(self._queue, data, self.whole, src_offset=self.guard + start)
+        return data
+
+    def reset(self, to: "Memory | int") -> None:
+        """Take another memory's contents, or repeat a 32-bit word."""
+        if isinstance(to, Memory):
+            self._copy(to.whole, to.guard, self.guard, self.size)
+        else:
+            pattern = np.full(16, to, np.uint32).view(np.uint8)
+            body = self.size - self.size % len(pattern)  # long patterns fill faster
+            if body:
+                cl.enqueue_fill_buffer(self._queue, self.whole, pattern, self.guard, body)
+            if tail := self.size - body:
+                cl.enqueue_copy(self._queue, self.whole, pattern[:tail], dst_offset=self.guard + body)
+        self._sync_image(to_image=True)
+
+    def collect(self) -> None:
+        """Bring what a launch wrote to where `whole` shows it."""
+        self._sync_image(to_image=False)
+
+    def _sync_image(self, to_image: bool) -> None:
+        if self._layout:
+            shape = self._layout.shape
+            ends = (self.handle, self.whole) if to_image else (self.whole, self.handle)
+            cl.enqueue_copy(
+                self._queue, *ends, offset=self.guard, origin=(0,) * len(shape), region=shape
+            )
+
+    def _copy(self, source: cl.Buffer, start: int, to: int, count: int) -> None:
+        cl.enqueue_copy(
+            self._queue, self.whole, source, src_offset=start, dst_offset=to, byte_count=count
+        )
+
+
+def _allocate(queue: cl.CommandQueue, size: int, fenced: bool) -> cl.Buffer:
+    """On a CPU a far overrun would land in the heap and crash some later, innocent launch.
+
+    Inaccessible pages on both sides make it fault at once.
+    """
+    if not (fenced and queue.device.type == cl.device_type.CPU):
+        return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+    try:
+        pages = mmap.mmap(-1, size + 2 * _FENCE_BYTES, mmap.MAP_PRIVATE, prot=0)
+    except OSError:  # the address space is limited
+        return _allocate(queue, size, fenced=False)
+    start = np.frombuffer(pages, np.uint8).ctypes.data + _FENCE_BYTES
+    access = mmap.PROT_READ | mmap.PROT_WRITE
+    if ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), ctypes.c_size_t(size), access):
+        raise MemoryError
+    host: Any = (ctypes.c_uint8 * size).from_address(start)
+    host.pages = pages  # unmapped when the buffer goes
+    return cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)

@@ -1,0 +1,1 @@
+"""The Optuna study, its sampler and its pruner. Knows nothing of OpenCL."""

@@ -1,0 +1,29 @@
+"""Odd shapes, tried on purpose: agreement among look-alike sizes would prove little."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.limits import Sizes
+from autotune.model import Floats
+from autotune.sizes import Size
+
+_FEW_ITEMS = 16
+
+
+def odd_shapes(sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size) -> list[int]:
+    """Rows of `sizes` that have every trait that no tried size has, favouring fast ones."""
+    items = sizes.prod(axis=1)
+    traits = [items <= _FEW_ITEMS, items * 4 > items.max() * 3, items % 2 == 1]
+    for side, whole in zip(sizes.T, global_size, strict=True):
+        traits += [side & (side - 1) != 0, side > 1, whole % side != 0]
+    traits += [a > b for a, b in itertools.permutations(sizes.T[:2], 2)]
+    wanted = np.array(traits)
+    wanted = wanted[wanted.any(axis=1) & ~wanted[:, tried].any(axis=1)]
+    chosen = []
+    while len(wanted):
+        covers = wanted.sum(axis=0)
+        chosen.append(row := int(np.where(covers, prior - 0.3 * covers, np.inf).argmin()))
+        wanted = wanted[~wanted[:, row]]
+    return chosen

@@ -1,0 +1,104 @@
+"""What the benchmarks share: Kernel Tuner's calling convention, and timing with plain pyopencl."""
+
+import contextlib
+import io
+import os
+import random
+import statistics
+import tempfile
+import warnings
+
+import numpy as np
+import pyopencl as cl
+
+from autotune.opencl.devices import select
+
+BLOCK_NAMES = ["block_size_x", "block_size_y", "block_size_z"]
+
+
+def start_cold():
+    """Turn the compilers' caches off and start from an empty cache of our own."""
+    os.environ.update(CUDA_CACHE_DISABLE="1", PYOPENCL_NO_CACHE="1")
+    for name in ("POCL_CACHE_DIR", "AUTOTUNE_CACHE_DIR"):
+        os.environ[name] = _scratch.enter_context(tempfile.TemporaryDirectory())
+
+
+_scratch = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def silence():
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def kernel_tuner_space(candidates, names):
+    """Tuning parameters and a restriction that allow exactly these tuples."""
+    legal = set(map(tuple, candidates))
+    values = {name: sorted({c[i] for c in legal}) for i, name in enumerate(names)}
+
+    def allowed(*given):
+        return (tuple(given[0][n] for n in names) if isinstance(given[0], dict) else given) in legal
+
+    return values, allowed
+
+
+def kernel_tuner_device(choice):
+    device = select(choice, None)[1]
+    return {
+        "platform": cl.get_platforms().index(device.platform),
+        "device": device.platform.get_devices().index(device),
+    }
+
+
+class Judge:
+    """Times launches with none of the tuner's measuring code."""
+
+    def __init__(self, choice):
+        self.info, self.device = select(choice, None)
+        self.context = cl.Context([self.device])
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self.queue = cl.CommandQueue(self.context, properties=profiling)
+
+    def upload(self, args):
+        flags = cl.mem_flags.COPY_HOST_PTR
+        return [
+            cl.Buffer(self.context, flags, hostbuf=a) if isinstance(a, np.ndarray)
+            else np.int32(a) if isinstance(a, int) else a
+            for a in args
+        ]  # fmt: skip
+
+    def kernel(self, source, args, options=()):
+        with silence():
+            program = cl.Program(self.context, source.read().text).build(list(options))
+        kernel = cl.Kernel(program, source.read().name)
+        kernel.set_args(*args)
+        return kernel
+
+    def medians_us(self, launches, rounds):
+        """`launches` maps a name to (kernel, global size, local size), or to a function."""
+        names = list(launches)
+        order = [name for _ in range(rounds) for name in random.sample(names, len(names))]
+        events = [
+            launches[n]() if callable(launches[n])
+            else cl.enqueue_nd_range_kernel(self.queue, *launches[n])
+            for n in order
+        ]  # fmt: skip
+        self.queue.finish()
+        samples = {name: [] for name in names}
+        for name, event in zip(order, events, strict=True):
+            samples[name].append((event.profile.end - event.profile.start) / 1e3)
+        return {name: statistics.median(times) for name, times in samples.items()}
+
+    def sweep(self, kernel, global_size, sizes, picks=()):
+        """Screen every size, then time the fastest, the picks and the default with care."""
+        launches = {size: (kernel, global_size, size) for size in [*sizes, *picks, None]}
+        self.medians_us({None: launches[None]}, 1)
+        slow = self.medians_us({None: launches[None]}, 1)[None] > 5000
+        if slow and self.info.type == "gpu":  # groups this small would take seconds each
+            launches = {s: v for s, v in launches.items() if not s or np.prod(s) >= 24 or s in picks}
+        rough = self.medians_us(launches, 1 if slow else 3)
+        best = sorted(rough, key=rough.get)[: 6 if slow else 24]
+        rounds = 7 if slow else int(np.clip(1e5 / rough[best[0]], 31, 201))
+        return self.medians_us({s: launches[s] for s in [*best, *picks, None]}, rounds)
