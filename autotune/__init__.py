@@ -22,6 +22,7 @@ from autotune.opencl.devices import enable_bundled_runtime
 
 if TYPE_CHECKING:
     from autotune.candidate import Candidate
+    from autotune.capturing.recorder import capture
     from autotune.measure.capacity import require_memory
     from autotune.measure.supervisor import shutdown
     from autotune.opencl.arguments import Image, Sampler
@@ -48,6 +49,7 @@ __all__ = [
     "StorageError",
     "best_launch",
     "best_local_size",
+    "capture",
     "compare",
     "require_memory",
     "shutdown",
@@ -62,6 +64,7 @@ _LAZY = {
     "Problem": "problem",
     "Result": "result",
     "Sampler": "opencl.arguments",
+    "capture": "capturing.recorder",
     "compare": "report.comparison",
     "require_memory": "measure.capacity",
     "shutdown": "measure.supervisor",

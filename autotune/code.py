@@ -14,6 +14,8 @@ from autotune.errors import ProblemError
 
 MAX_SOURCE_BYTES = 64 << 20
 
+ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)"
+
 Macros = Mapping[str, str]
 
 _PYOPENCL_HEADERS = str(Path(cl.__file__).parent / "cl")
@@ -133,7 +135,7 @@ def _comparable(text: str) -> str:
 
 
 def _only_kernel(text: str, path: Path) -> str:
-    bare = re.sub(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)", " ", strip_comments(text))
+    bare = re.sub(ATTRIBUTE, " ", strip_comments(text))
     names = list(dict.fromkeys(re.findall(r"\b(?:__)?kernel\s+void\s+(\w+)", bare)))
     if len(names) != 1:
         found = f"the kernels {', '.join(names)}" if names else "no `kernel void` in plain text"

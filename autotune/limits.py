@@ -62,7 +62,7 @@ class Limits:
         result = []
         for whole, most, any_side in zip(global_size, self.axes, free, strict=False):
             # Trial division up to the limit, so a huge prime costs no more than any number.
-            sides = np.arange(1, min(most, self.device_group) + 1)
+            sides = np.arange(1, min(most, self.device_group, most if any_side else whole) + 1)
             result.append(sides if any_side else sides[whole % sides == 0])
         return result
 

@@ -4,6 +4,7 @@ The search and the run-time lookup both fit a Gaussian process on these. Times a
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,18 @@ from autotune.sizes import Size
 
 Floats = NDArray[np.float32]
 
+_SOFTNESS = 1.3
 _CPU_VECTOR = 16  # floats in the widest SIMD register
+
+
+@dataclass(frozen=True)
+class Belief:
+    """Variances of the unknown level, of the prior's scale and of the smooth remainder."""
+
+    offset: float
+    slope: float
+    signal: float
+    noise: float  # the standard deviation of one observation
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,11 @@ class Hardware:
     compute_units: int
     multiple: int  # the kernel's preferred multiple
     group_limit: int
+
+    @property
+    def belief(self) -> Belief:
+        signal, noise = (0.15, 0.05) if self.cpu else (0.08, 0.01)
+        return Belief(offset=1, slope=0.2, signal=signal, noise=noise)
 
 
 def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Floats, Floats]:
@@ -41,14 +58,20 @@ def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Float
     if hardware.cpu:
         small = np.maximum(0, np.log2(np.float32(16 * width)) - log_items)
         narrow = np.maximum(0, np.log2(np.float32(4 * width)) - log_sides[0])
-        prior = 0.4 * idle + 0.03 * small**2 + 0.05 * narrow + 0.02 * misaligned + starved
+        prior = 0.3 * idle + 0.03 * small**2 + 0.04 * narrow + 0.008 * misaligned + starved
     else:
         enough = np.float32(min(4 * width, hardware.group_limit))
         small = np.maximum(0, np.log2(enough) - log_items)
         narrow = np.maximum(0, np.log2(np.float32(width / 2)) - log_sides[0])
-        prior = 0.6 * idle + 0.25 * small + 0.15 * narrow + 0.015 * misaligned + 0.2 * starved
-    features = np.concatenate([log_sides / 3, [log_items / 2.5, idle / 0.7, misaligned / 8]])
+        prior = 1.1 * idle + 0.17 * small + 0.045 * narrow + 0.008 * misaligned + 0.25 * starved
+        prior += 0.005 * log_sides[2:].sum(axis=0) + (items > hardware.group_limit) * np.float32(0.05)
+    features = np.array([log_sides[0] / 1.4, *(log_sides[1:] / 3), log_items / 2, idle / 0.7, misaligned / 11])
     return features, prior + padding
+
+
+def soften(log_ratio: NDArray[Any]) -> NDArray[Any]:
+    """Compress large slow-downs: how much a bad size loses says little about the good ones."""
+    return _SOFTNESS * np.log1p(log_ratio / _SOFTNESS)
 
 
 def similarity(a: Floats, b: Floats) -> Floats:

@@ -156,7 +156,7 @@ class Findings:
 
         for trial in right:
             launch = None if trial.launch_size == problem.global_size else trial.launch_size
-            group(trial)[1].append(str(Seen(trial.candidate.local_size, trial.median_us, launch)))
+            group(trial)[1].append(str(Seen(trial.candidate.local_size, self._level_us(trial), launch)))
         for trial in self.trials.values():
             # Overrunning when padded is the fault of the padding, not of the size.
             if trial.harmful and trial.candidate.local_size and not _overran_padded(problem, trial):
@@ -190,7 +190,16 @@ class Findings:
 
     def _rank(self, trial: Trial) -> tuple[bool, bool, float]:
         candidate = trial.candidate
-        return candidate != self.verdict.winner, candidate not in self.verdict.tied, trial.median_us
+        return candidate != self.verdict.winner, candidate not in self.verdict.tied, self._level_us(trial)
+
+    def _level_us(self, trial: Trial) -> float:
+        """Search samples on the scale of the final ones, which are queued in longer runs."""
+        return trial.median_us * (1 if trial.candidate in self.verdict.samples_us else self._drift)
+
+    @cached_property
+    def _drift(self) -> float:
+        finalists = [candidate for candidate in self.verdict.samples_us if candidate.local_size]
+        return median(self.trials[c].median_us / self.searched[c].median_us for c in finalists)
 
     def _default_wins(self, right: list[Trial]) -> bool:
         """Against a padded winner, the default competes with the sizes that divide."""

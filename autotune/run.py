@@ -30,17 +30,17 @@ _FINALS_SHARE, _LEAST_FINALS_S = 0.15, 0.04
 
 
 class Run(contextlib.ExitStack):
-    def __init__(self, session: Session, survey: Survey, settings: Settings) -> None:
+    def __init__(self, session: Session, builders: Builders, settings: Settings) -> None:
         super().__init__()
-        survey.require_candidates()
-        self._session, self._survey, self._settings = session, survey, settings
-        self._problem = problem = session.problem
         if settings.timeout:  # a build is no launch, but one that hangs should not take minutes
             session.build_timeout_s = max(20, 10 * settings.timeout)
-        builds = len(survey.space) if problem.defines else len(np.unique(survey.space.variants_at()))
+        survey = Survey(session, settings.beyond_kernel_limit)
+        survey.require_candidates()
+        self._session, self._survey, self._settings = session, survey, settings
+        self._problem = session.problem
         self._device = LiveDevice(
             session,
-            self.enter_context(Builders(session, builds)),
+            builders,
             survey.driver_choice,
             timeout_s=settings.timeout,
             beyond_kernel_limit=settings.beyond_kernel_limit,
@@ -50,6 +50,10 @@ class Run(contextlib.ExitStack):
         variant = survey.opener.parameters
         self._default = None if survey.build.limits.required else Candidate((), variant)
         self._driver_pick = Candidate(survey.driver_choice, variant) if survey.driver_choice else None
+        reference = self._problem.reference
+        self._reference = Candidate(reference, variant) if isinstance(reference, tuple) else None
+        # What the user launches today, which the winner should be compared with fairly.
+        self._incumbents = [c for c in (self._driver_pick, self._reference) if c]
 
     def finish(self) -> Findings:
         settings, device, survey = self._settings, self._device, self._survey
@@ -71,8 +75,9 @@ class Run(contextlib.ExitStack):
         began = time.monotonic()
         search.measure(hints(self._session.code, self._session.device, self._problem.global_size, survey.space))
         complete = search.run(began + (settings.budget or math.inf), settings.exhaustive)
-        search.measure(filter(None, [self._driver_pick, *settings.also]))
+        search.measure([*self._incumbents, *settings.also])
         search.probe_odd_shapes()
+        search.settle()
         allowance_s = max(_LEAST_FINALS_S, _FINALS_SHARE * (time.monotonic() - began))
         while not (verdict := self._finals(allowance_s)):
             pass
@@ -88,17 +93,17 @@ class Run(contextlib.ExitStack):
 
     def _open_journal(self, digest: str) -> Journal:
         if self._settings.storage:
-            from autotune.search.shared import SharedJournal  # loads SQLAlchemy
+            from autotune.search.shared import SharedJournal, connect  # loads SQLAlchemy
 
-            name = f"{self._session.code.name}-{digest}"
-            return self.enter_context(SharedJournal(self._settings.storage, name))
+            storage = self.enter_context(connect(self._settings.storage))
+            return SharedJournal(storage, f"{self._session.code.name}-{digest}")
         return Journal(store.cache_dir() / "journals" / f"{digest}.jsonl")
 
     def _openers(self) -> Iterator[Candidate]:
         """The candidates that may set the standard, the most trusted first."""
-        problem, survey = self._problem, self._survey
-        if isinstance(problem.reference, tuple):
-            yield Candidate(problem.reference, survey.opener.parameters)
+        survey = self._survey
+        if self._reference:
+            yield self._reference
             return
         if self._default and self._default_is_allowed:
             yield self._default
@@ -131,7 +136,8 @@ class Run(contextlib.ExitStack):
                 "Name a size that `autotune space` lists (--reference SIZE)."
             )
         if self._default and self._default not in search.trials:
-            if self._default_is_allowed or not self._problem.follows_size:
+            pick = self._driver_pick
+            if not self._problem.follows_size or (pick and self._problem.allows(pick)):
                 self._check(self._default)
             else:
                 reason = "the problem does not allow the driver's choice"
@@ -161,9 +167,14 @@ class Run(contextlib.ExitStack):
         default = self._default if self._default and search.trials[self._default].right else None
         if not all(self._check(c).right for c in filter(None, [*contenders, default])):
             return None
-        may_win = not (self._problem.follows_size or is_restricted(self._problem, search.trials.values()))
+        # Where the driver's own size is legal, naming it is as fast as None and cannot change.
+        may_win = not (
+            self._problem.follows_size
+            or is_restricted(self._problem, search.trials.values())
+            or (self._driver_pick in search.trials and search.trials[self._driver_pick].right)
+        )
         verdict = finals.decide(
-            device, contenders, default, driver_pick=self._driver_pick, default_may_win=may_win, allowance_s=allowance_s
+            device, contenders, default, incumbents=self._incumbents, driver_pick=self._driver_pick, default_may_win=may_win, allowance_s=allowance_s
         )
         failures = len(device.failures)
         if verdict and self._check(verdict.winner).right:
@@ -181,8 +192,11 @@ class Run(contextlib.ExitStack):
         right.sort(key=lambda trial: trial.median_us)
         margin = 1.015 + 3 * search.pruner.noise
         near = [t for t in right[:_MOST_CONTENDERS] if t.median_us <= right[0].median_us * margin]
+        same = [search.trials.get(c) for c in (self._default, self._driver_pick) if c]
+        pick_us = min((t.median_us for t in same if t and t.right), default=math.inf)
         # Where the driver's own size is as good as any, it is the one answer that never varies.
-        near += [t for t in right if t.candidate == self._driver_pick and t.median_us < 1.1 * margin * right[0].median_us]
+        near += [t for t in right if t.candidate == self._driver_pick and pick_us < 1.25 * margin * right[0].median_us]
+        near += [t for t in right if t.candidate == self._reference and t.median_us < 2 * right[0].median_us]
         candidates = list(dict.fromkeys(trial.candidate for trial in near))
         sizes = np.array([candidate.local_size for candidate in candidates])
         prior = model.describe(sizes, self._problem.global_size, self._survey.hardware)[1]

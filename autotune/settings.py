@@ -1,7 +1,7 @@
 """How to tune, as opposed to what."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from autotune.candidate import Candidate, Trial
@@ -22,5 +22,5 @@ class Settings:
     beyond_kernel_limit: bool = False
     sampler: "BaseSampler | None" = None
     also: Sequence[Candidate] = ()
-    storage: str | None = None
+    storage: str | None = field(default=None, repr=False)  # may hold a password
     progress: Progress | None = None

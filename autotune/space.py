@@ -60,8 +60,12 @@ class Space:
     def sizes_at(self, indexes: Indexes | slice = slice(None)) -> Sizes:
         return self.sizes[self.keys[indexes] % len(self.sizes)]
 
-    def variants_at(self, indexes: Indexes | slice = slice(None)) -> Indexes:
+    def variants_at(self, indexes: Indexes | slice | int = slice(None)) -> Indexes:
         return self.keys[indexes] // len(self.sizes)
+
+    def span(self, variant: int) -> slice:
+        """The indexes of one variant's candidates."""
+        return slice(*self.keys.searchsorted(np.array([variant, variant + 1]) * len(self.sizes)))
 
     def choices_at(self, indexes: Indexes) -> tuple[Indexes, ...]:
         """For each parameter, the position of each candidate's value in its list."""

@@ -33,7 +33,7 @@ class Survey:
         self._session, self.problem = session, session.problem
         problem, device = session.problem, session.device
         self.several_builds = bool(problem.parameters or problem.defines)
-        self.limits = device.limits if self.several_builds else session.build(()).limits
+        self.limits = device.limits if self.several_builds else session.build((), probed=True).limits
         self._applied = self.limits
         if beyond_kernel_limit:
             self._applied = replace(self.limits, kernel_group=device.group_limit)
@@ -68,9 +68,9 @@ class Survey:
         prior = model.describe(space.sizes, problem.global_size, guess)[1]
         awkward = (np.array(problem.global_size) % space.sizes).any(axis=1)
         rank = prior + 100 * awkward + 1e-3 * np.log2(space.sizes.prod(axis=1))
-        start, variants = 0, space.variants_at()
+        start = 0
         while start < len(space):
-            stop = int(variants.searchsorted(variants[start], side="right"))
+            stop = int(space.span(int(space.variants_at(start))).stop)
             best = rank[space.keys[start:stop] % len(space.sizes)].argsort(kind="stable")
             yield from (space[start + int(row)] for row in best[:3])
             start = stop
@@ -147,7 +147,7 @@ class Survey:
         failures: dict[object, Exception] = {}
         for candidate in self.openers() if len(self.space) else [self.opener]:
             try:
-                build = session.build(key := session.key(candidate))
+                build = session.build(key := session.key(candidate), probed=True)
             except (BuildError, WorkerLost) as error:
                 if isinstance(error, WorkerLost) and key not in failures:
                     session.restart()

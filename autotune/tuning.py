@@ -9,6 +9,7 @@ from autotune.cache.identity import code_of, devices_of
 from autotune.candidate import Candidate
 from autotune.code import Source
 from autotune.errors import ProblemError, StorageError
+from autotune.measure.builders import Builders
 from autotune.measure.capacity import require_memory
 from autotune.measure.session import Session
 from autotune.measure.supervisor import lease
@@ -16,7 +17,6 @@ from autotune.opencl.devices import DeviceChoice
 from autotune.problem import Problem
 from autotune.result import Result
 from autotune.settings import Progress, Settings
-from autotune.survey import Survey
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -43,14 +43,14 @@ def tune(
     for name, seconds in (("budget", budget), ("timeout", timeout)):
         if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
             raise ProblemError(f"The {name} must be seconds above 0, but got {seconds!r}.")
-    with open_session(problem, device) as session:
+    with open_session(problem, device) as session, Builders(session) as builders:
         from autotune.run import Run  # Optuna loads while the worker makes its context
 
         extra = [c if isinstance(c, Candidate) else Candidate(problem.local_size(c, "size")) for c in also]
         settings = Settings(
             budget, timeout, exhaustive, seed or 0, cold, beyond_kernel_limit, sampler, extra, storage, progress
         )
-        with Run(session, Survey(session, beyond_kernel_limit), settings) as run:
+        with Run(session, builders, settings) as run:
             findings = run.finish()
             result, entry = findings.result(), findings.entry()
             if session.code.reread() != session.code:

@@ -39,7 +39,7 @@ def run_peer(legal, cpu, device):
 
         with common.silence():
             results, _ = kernel_tuner.tune_kernel(
-                name, problems.SOURCE.read_text(), problem.global_size, problem.args, values,
+                name, problem.kernel.read().text, problem.global_size, problem.args, values,
                 restrictions=allowed, lang="OpenCL", strategy="bayes_opt",
                 strategy_options={"max_fevals": min(80, len(sizes))}, quiet=True,
                 **common.kernel_tuner_device(device),

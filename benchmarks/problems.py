@@ -7,7 +7,7 @@ import numpy as np
 
 import autotune
 
-SOURCE = Path(__file__).with_suffix(".cl")
+KERNELS = Path(__file__).with_name("kernels")
 
 SIZES = {  # on a GPU, on a CPU
     "sobel": ((7680, 4320), (1920, 1080)),
@@ -46,7 +46,7 @@ def make(name, cpu=False):
         "gravity": lambda: [floats(4 * count), blank(), np.int32(count // 8)],
         "ripples": lambda: [blank(np.uint32), np.int32(100 if cpu else 55_000)],
     }.get(name, lambda: [floats(), blank()])()
-    return autotune.Problem(autotune.Source(SOURCE, name), size, args)
+    return autotune.Problem(autotune.Source(KERNELS / f"{name}.cl"), size, args)
 
 
 def problems(cpu=False, names=tuple(SIZES)):

@@ -67,6 +67,13 @@ def devices_of(kernel: cl.Kernel) -> list[cl.Device]:
     return source.devices if isinstance(source, _NotedSource) else list(kernel.context.devices)
 
 
+def notes_of(kernel: cl.Kernel) -> dict[Any, Any]:
+    """A place to remember things that all kernel objects of one build share."""
+    source = _source_of(kernel)
+    holder = source if isinstance(source, _NotedSource) else kernel
+    return vars(holder).setdefault("_autotune_notes", {})  # type: ignore[no-any-return]
+
+
 def _source_of(kernel: Any) -> str | bytes | None:
     try:
         source: str | bytes = kernel._source
@@ -88,7 +95,7 @@ def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
         ) from None
     if not text.strip():
         raise ProblemError(
-            f"{name} has no source: it comes from a binary. Build it from source and take it "
+            f"{name} comes from a binary, with no source. Build it from source and take it "
             f"as program.{name}, or pass an autotune.Source."
         )
     code = Code.of(text, [str(options)])

@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from autotune.cache import store
 from autotune.cache.entry import Entry
-from autotune.cache.identity import code_of, devices_of
+from autotune.cache.identity import code_of, devices_of, notes_of
 from autotune.cache.launches import Launches
 from autotune.cache.table import Launch, Table, belongs
 from autotune.code import Source
@@ -62,7 +62,8 @@ def best_launch(
     return _look_up(kernel, global_size, device, "_autotune_launches", lambda known: known.launches)
 
 
-def entries_for(kernel: cl.Kernel | Source, device: DeviceChoice = None) -> Sequence[Entry]:
+def entries_for(kernel: cl.Kernel, device: cl.Device) -> Sequence[Entry]:
+    code_of(kernel)  # raises, where a lookup would warn
     with _lock:
         return _known(_subject(kernel, device)).entries
 
@@ -132,7 +133,7 @@ def _subject(kernel: Any, choice: DeviceChoice) -> _Subject:
         code = code_of(kernel)
         info = _select(choice, os.environ.get("PYOPENCL_CTX"))[0]
         return code.digest, tuple(sorted(code.macros.items())), info, None
-    subjects: dict[DeviceChoice, _Subject] = vars(kernel).setdefault("_autotune_subjects", {})
+    subjects: dict[DeviceChoice, _Subject] = notes_of(kernel).setdefault(kernel.function_name, {})
     if choice not in subjects:
         info, device = _device_of(kernel, choice)
         # The figure for local memory includes whatever arguments happen to be set.

@@ -20,6 +20,7 @@ from autotune.sizes import Size, divides, format_size, round_up
 Origin = Literal["measured", "inferred", "default"]
 
 _NEIGHBOURS = 3
+_CLEAR_GAIN = 0.1
 _REMEMBERED = 512
 _REGIONS_PER_OCTAVE = 2
 
@@ -148,24 +149,22 @@ class Table:
             sizes = sizes[sizes.prod(axis=1) <= self._largest_run(nearest)]
         if not len(sizes):
             return self._any_checked(global_size)
-        size, slowdown = self._landscape(nearest).best(sizes, global_size)
-        if not entry.follows_size and self._driver_does_better(global_size, size, slowdown, entry):
+        landscape = self._landscape(nearest)
+        size, expected = landscape.best(sizes, global_size)
+        if not entry.follows_size and self._driver_does_better(global_size, expected, landscape):
             return None
         return size
 
-    def _driver_does_better(self, global_size: Size, size: Size, slowdown: float, entry: Entry) -> bool:
-        """Where the first axis has no good divisor, a driver may exceed the limit it reports."""
+    def _driver_does_better(self, global_size: Size, expected: float, landscape: Landscape) -> bool:
+        """Where the first axis has no good divisor, a driver may take a row past the kernel's limit."""
         limits = self._limits
-        if limits.group >= limits.device_group or not entry.default_us:
+        if limits.group >= limits.device_group:
             return False
         sides = limits.sides(global_size[:1], (False,))[0]
-        within = sides[sides <= limits.group][-1]
-        return bool(
-            sides[-1] > limits.group
-            and within < 2 * limits.multiple
-            and (size[0] < limits.multiple or size == (within,))
-            and slowdown > 0.8 * entry.default_us / entry.winner.time_us
-        )
+        if sides[-1] <= limits.group or sides[sides <= limits.group][-1] >= 2 * limits.multiple:
+            return False
+        row = np.array([(limits.group, 1, 1)[: len(global_size)]])
+        return expected > landscape.best(row, (4 * limits.group, *global_size[1:]))[1] - _CLEAR_GAIN
 
     def _any_checked(self, global_size: Size) -> Size | None:
         """The near entries have no size that fits; a far one may."""

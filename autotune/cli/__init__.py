@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from autotune.cli import cache, compare, devices, space, tune
+from autotune.cli import cache, collect, compare, devices, run, space, tune
 from autotune.cli.output import err, plain
 from autotune.errors import AutotuneError
 
@@ -19,12 +19,15 @@ app = typer.Typer(
 app.command()(devices.devices)
 app.command()(space.space)
 app.command()(tune.tune)
+app.command(context_settings=run.CONTEXT)(run.run)
+app.command()(collect.collect)
 app.command()(compare.compare)
 app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # µ in an ASCII locale
+    if sys.argv[1:2] != ["run"]:  # where stdout is the program's
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="autotune")
     except AutotuneError as error:

@@ -1,5 +1,6 @@
 """What the worker holds on its device, and the requests that it serves."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +10,13 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.code import Code
-from autotune.errors import AutotuneError, ProblemError
+from autotune.errors import AutotuneError, BuildError, ProblemError
 from autotune.measure.channel import Channel
 from autotune.opencl import builds, devices
 from autotune.opencl.arguments import Array, ImageLayout, Local, Sampler
 from autotune.opencl.builds import BuildInfo
 from autotune.opencl.driver_check import check_driver
-from autotune.opencl.driver_choice import driver_choice
+from autotune.opencl.driver_choice import driver_choice, with_probe
 from autotune.opencl.inspector import Expectation, Finding, Inspector, Lane
 from autotune.opencl.memory import Memory
 from autotune.opencl.signature import DType
@@ -96,18 +97,27 @@ class Bench:
     def check_driver(self) -> list[str]:
         return check_driver(self._queue)
 
-    def build(self, key: BuildKey, code: Code, binary: bytes | None, info: BuildInfo | None) -> BuildInfo:
-        """A binary comes with its `info`, as it may no longer name its arguments."""
-        program = builds.compile_code(self._connection.context, code, binary)
+    def build(self, key: BuildKey, code: Code, probed: bool = False) -> BuildInfo:
+        """`probed` prepares for `driver_choice`."""
+        program = None
+        if probed and (both := with_probe(code, self._device)):
+            with contextlib.suppress(BuildError):  # the plain code gives the log that users need
+                program = builds.compile_code(self._connection.context, both)
+        program = program or builds.compile_code(self._connection.context, code)
         kernel = builds.find_kernel(program, code.name)
-        info = info or builds.read_build(kernel, self._device)
-        self._builds[key] = program, kernel, code, info
-        return info
+        self._builds[key] = program, kernel, code, builds.read_build(kernel, self._device)
+        return self._builds[key][3]
 
     def compile(self, code: Code) -> tuple[bytes, BuildInfo]:
         """Build for another worker."""
-        info = self.build((), code, None, None)
+        info = self.build((), code)
         return self._builds.pop(())[0].binaries[0], info
+
+    def adopt(self, key: BuildKey, code: Code, binary: bytes, info: BuildInfo) -> BuildInfo:
+        """A binary comes with its `info`, as it may no longer name its arguments."""
+        program = builds.compile_code(self._connection.context, code, binary)
+        self._builds[key] = program, cl.Kernel(program, code.name), code, info
+        return info
 
     def resolve_type(self, key: BuildKey, type_name: str) -> DType | None:
         return builds.resolve_type(self._queue, self._builds[key][2], type_name)

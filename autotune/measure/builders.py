@@ -5,6 +5,7 @@ Builds and timings take turns, so no build disturbs a timing.
 """
 
 import contextlib
+import math
 import os
 from collections.abc import Sequence
 
@@ -17,10 +18,12 @@ MAX_BUILDERS = 6  # each holds a context, which costs about half a gigabyte on a
 
 
 class Builders(contextlib.ExitStack):
-    def __init__(self, session: Session, wanted: int) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        variants = math.prod(map(len, session.problem.parameters.values()))
+        wanted = MAX_BUILDERS if session.problem.defines else variants // 4
         count = min(wanted, (cores or 1) // 2, MAX_BUILDERS)
         self._workers: list[Worker] = []
         for _ in range(count if count > 1 else 0):

@@ -46,13 +46,14 @@ def decide(
     contenders: Sequence[Candidate],
     default: Candidate | None,
     *,
+    incumbents: Sequence[Candidate] = (),
     driver_pick: Candidate | None = None,
     default_may_win: bool = False,
     allowance_s: float,
 ) -> Verdict | None:
     """`contenders` come in the order that breaks ties. None if all of them fail on the way."""
     standing = _race(measurer, contenders, allowance_s)
-    finalists = [*standing, *(c for c in contenders if c == driver_pick and c not in standing)]
+    finalists = [*standing, *(c for c in contenders if c in incumbents and c not in standing)]
     samples = _confirm(measurer, finalists, default, allowance_s) if standing else {}
     finalists = [candidate for candidate in finalists if candidate in samples]
     if not finalists:

@@ -1,5 +1,6 @@
 """Measuring on a real device, where any launch may be wrong, crash or never end."""
 
+import contextlib
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -60,8 +61,18 @@ class LiveDevice:
     def builders(self) -> int:
         return self._builders.count
 
+    def is_built(self, candidate: Candidate) -> bool:
+        return self._session.key(candidate) in self._session.builds
+
     def build(self, candidates: Sequence[Candidate]) -> None:
-        self._builders.build([self._session.key(self._concrete(c)) for c in candidates])
+        keys = [self._session.key(candidate) for candidate in candidates]
+        self._builders.build(keys)
+        if not self._broken:
+            try:
+                with contextlib.suppress(BuildError):  # `check` reports it
+                    self._session.build(keys[0])
+            except WorkerLost:
+                self._broken = True
 
     def check(self, candidate: Candidate) -> Trial:
         trials = self._survive([candidate], lambda alive: [self._check(c) for c in alive])

@@ -20,6 +20,8 @@ class Measurer(Protocol):
     builders: int
     """How many builds can run side by side."""
 
+    def is_built(self, candidate: Candidate) -> bool: ...
+
     def build(self, candidates: Sequence[Candidate]) -> None:
         """Get ready to launch these."""
 

@@ -19,6 +19,9 @@ class Recording:
         self._random = random.Random(seed)
         self.failures: dict[Candidate, Trial] = {}
 
+    def is_built(self, candidate: Candidate) -> bool:
+        return True
+
     def build(self, candidates: Sequence[Candidate]) -> None:
         """All is ready."""
 

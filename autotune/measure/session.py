@@ -71,14 +71,15 @@ class Session:
     def code_for(self, key: BuildKey) -> Code:
         return replace(self.code, macros={**self.code.macros, **dict(key)})
 
-    def build(self, key: BuildKey) -> BuildInfo:
+    def build(self, key: BuildKey, probed: bool = False) -> BuildInfo:
         """Each is compiled once: a failure is remembered and raised again."""
         known = self.builds.get(key)
         if key not in self._built and not isinstance(known, Exception):
-            binary = self.binaries.get(key)
-            request = key, self.code_for(key), binary, known if binary else None
+            request: tuple[Any, ...] = "build", key, self.code_for(key), probed
+            if key in self.binaries:
+                request = "adopt", key, self.code_for(key), self.binaries[key], known
             try:
-                known = self.worker.call("build", *request, timeout_s=self.build_timeout_s)
+                known = self.worker.call(*request, timeout_s=self.build_timeout_s)
                 self._built.add(key)
             except BuildError as error:
                 known = error

@@ -116,7 +116,6 @@ class Worker:
         home = str(Path(__file__).parents[2])
         paths = [path for path in sys.path[1:] if path] + [home]
         environment = {
-            "CUDA_DEVICE_MAX_CONNECTIONS": "1",  # one queue needs no more; contexts start sooner
             **os.environ,
             "PYTHONPATH": os.pathsep.join([home, *paths] if home not in sys.path[1:] else paths),
             "OPENBLAS_NUM_THREADS": "1",

@@ -45,6 +45,14 @@ class Sampler:
     addressing_mode: int = cl.addressing_mode.CLAMP_TO_EDGE
     filter_mode: int = cl.filter_mode.NEAREST
 
+    @classmethod
+    def like(cls, other: Any) -> "Sampler":
+        return cls(bool(other.normalized_coords), other.addressing_mode, other.filter_mode)
+
+
+class Bytes(np.ndarray[Any, Any]):
+    """A buffer's contents, whose type only the kernel's signature can tell."""
+
 
 @dataclass(frozen=True)
 class Local:
@@ -89,7 +97,7 @@ def convert(value: Any, parameter: Parameter, type_of: TypeOf) -> Argument:
         return Local(local_bytes(value, parameter))
     if not isinstance(value, cl.Sampler | Sampler):
         raise _mismatch(parameter, value, "an autotune.Sampler or a pyopencl.Sampler")
-    return Sampler(bool(value.normalized_coords), value.addressing_mode, value.filter_mode)
+    return Sampler.like(value)
 
 
 def check_count(values: Sequence[Any], signature: Sequence[Parameter], kernel: str) -> None:
@@ -121,7 +129,7 @@ def read_memory(
         origin = (0,) * len(memory.shape)
         event = cl.enqueue_copy(queue, host, memory, origin=origin, region=memory.shape, **how)
         return Image(host, form.channel_order, form.channel_data_type), event
-    host = np.empty(memory.size, np.uint8)
+    host = Bytes(memory.size, np.uint8)
     if memory.flags & (cl.mem_flags.HOST_NO_ACCESS | cl.mem_flags.HOST_WRITE_ONLY):
         hidden, memory = memory, cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size)
         how["wait_for"] = [cl.enqueue_copy(queue, memory, hidden, wait_for=how.get("wait_for"))]
@@ -147,22 +155,15 @@ def check_overlap(values: Sequence[Any]) -> None:
         raise ProblemError("Two sub-buffers overlap. Pass the whole buffer and offsets instead.")
 
 
-@dataclass(frozen=True, eq=False)
-class Bytes:
-    """A buffer's contents, whose type only the kernel's signature can tell."""
-
-    raw: Array
-
-
 def _buffer(value: Any, parameter: Parameter, type_of: TypeOf) -> Data:
     if hasattr(value, "base_data"):
         value = value.with_queue(value.queue or cl.CommandQueue(value.context)).get()
     elif isinstance(value, cl.MemoryObjectHolder) and not isinstance(value, cl.Image):
-        value = Bytes(np.asarray(read_memory(value)[0]))
+        value = read_memory(value)[0]
     if isinstance(value, Bytes):
         dtype = type_of(parameter.type)
-        fits = dtype is not None and len(value.raw) % dtype.itemsize == 0
-        return Data(value.raw.view(dtype) if fits else value.raw)
+        raw = np.asarray(value)
+        return Data(raw if dtype is None or raw.nbytes % dtype.itemsize else raw.view(dtype))
     if not isinstance(value, np.ndarray) or value.dtype.hasobject or value.dtype.kind in "USMm":
         raise _mismatch(parameter, value, "an array of numbers, a Buffer or None")
     if not value.size or not value.dtype.isnative:

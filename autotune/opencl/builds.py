@@ -53,7 +53,7 @@ def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -
 
 
 def find_kernel(program: cl.Program, name: str) -> cl.Kernel:
-    names = [name for name in program.kernel_names.split(";") if name]
+    names = [name for name in program.kernel_names.split(";") if name not in ("", "autotune_probe")]
     if name not in names:
         raise ProblemError(f"There is no kernel {name}. Name one of: {', '.join(names) or 'none'}.")
     return cl.Kernel(program, name)

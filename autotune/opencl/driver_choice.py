@@ -6,14 +6,14 @@ that reports its group's size and returns before its body runs.
 
 import ctypes
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from autotune.code import Code, strip_comments
+from autotune.code import ATTRIBUTE, Code, strip_comments
 from autotune.errors import BuildError
 from autotune.opencl.builds import BuildInfo, compile_code, read_limits
 from autotune.opencl.signature import Parameter
@@ -28,7 +28,25 @@ _REPORT = (
     " autotune_size[2] = get_local_size(2); }"
     " return; }"
 )
-_ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)"
+_PROBE = "autotune_probe"
+_EXTENSION = "cl_khr_suggested_local_work_size"
+
+
+def with_probe(code: Code, device: cl.Device) -> Code | None:
+    """The code with the reporting copy beside the kernel, which saves a build of its own."""
+    head = _definition(code)
+    if not head or _EXTENSION in device.extensions:
+        return None
+    bare, depth = strip_comments(code.text), 0
+    for brace in re.compile("[{}]").finditer(bare, head.end() - 1):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            given = head[2][1:-1].strip()
+            parameters = _PARAMETER if given in ("", "void") else f"{given}, {_PARAMETER}"
+            rest, end = bare[head.end(2) : head.end()], brace.end()
+            copy = f"\n{head[1]} {_PROBE}({parameters}){rest}{_REPORT}{bare[head.end() : end]}\n"
+            return replace(code, text=code.text[:end] + copy + code.text[end:])
+    return None
 
 
 def driver_choice(
@@ -41,26 +59,26 @@ def driver_choice(
     offset: Size | None,
 ) -> Size | None:
     """None if it cannot be found out. `args` are set on `kernel`; their memory is not touched."""
-    if "cl_khr_suggested_local_work_size" in queue.device.extensions and (
-        size := _suggested(queue, kernel, global_size, offset)
-    ):
-        return size
-    for copy in _reporting_copies(code, build.signature):
-        try:
-            probe = cl.Kernel(compile_code(queue.context, copy), copy.name)
-            if read_limits(probe, queue.device) != build.limits:
-                continue  # the driver sees a different kernel
-            report = np.array([0, 0, 0, 1], np.uint32)
-            buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=report)
-            for index, arg in enumerate([*args, buffer]):
-                probe.set_arg(index, arg)
-            cl.enqueue_nd_range_kernel(queue, probe, global_size, None, offset)
-            cl.enqueue_copy(queue, report, buffer)
-        except (BuildError, cl.Error):
-            continue
-        if report.all():
-            return tuple(report[: len(global_size)].tolist())
-    return None
+    if _EXTENSION in queue.device.extensions:
+        return _suggested(queue, kernel, global_size, offset)
+    try:
+        program = kernel.program
+        if _PROBE not in program.kernel_names.split(";"):
+            if not (wrapped := _with_wrapper(code, build.signature)):
+                return None
+            program = compile_code(queue.context, wrapped)
+        probe = cl.Kernel(program, _PROBE)
+        if read_limits(probe, queue.device) != build.limits:
+            return None  # the driver sees a different kernel
+        report = np.array([0, 0, 0, 1], np.uint32)
+        buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=report)
+        for index, arg in enumerate([*args, buffer]):
+            probe.set_arg(index, arg)
+        cl.enqueue_nd_range_kernel(queue, probe, global_size, None, offset)
+        cl.enqueue_copy(queue, report, buffer)
+    except (BuildError, cl.Error):
+        return None
+    return tuple(report[: len(global_size)].tolist()) if report.all() else None
 
 
 def _suggested(
@@ -80,33 +98,24 @@ def _suggested(
     return None if failed or not all(size) else tuple(size)
 
 
-def _reporting_copies(code: Code, signature: Sequence[Parameter]) -> Iterator[Code]:
-    bare = strip_comments(code.text)
-    heads = list(
-        re.finditer(
-            rf"((?:(?:{_ATTRIBUTE}|\b(?:__)?kernel\b|\bvoid\b)\s*){{2,8}})\b{code.name}\s*"
-            rf"(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\s*(?:{_ATTRIBUTE}\s*)*([{{;])",
-            bare,
-        )
+def _definition(code: Code) -> re.Match[str] | None:
+    """Groups: what stands before the name, and the parameter list. Ends at the opening brace."""
+    pattern = (
+        rf"((?:(?:{ATTRIBUTE}|\b(?:__)?kernel\b|\bvoid\b)\s*){{2,8}})\b{re.escape(code.name)}\s*"
+        rf"(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))\s*(?:{ATTRIBUTE}\s*)*{{"
     )
-    text = code.text
-    for head in reversed(heads):
-        parameters = f"{head[2][:-1]}, {_PARAMETER})" if signature else f"({_PARAMETER})"
-        rest = text[head.end(2) : head.end()] + (_REPORT if head[3] == "{" else "")
-        text = text[: head.start(2)] + parameters + rest + text[head.end() :]
-    if heads:
-        yield replace(code, text=text)
+    heads = list(re.finditer(pattern, strip_comments(code.text)))
+    return heads[0] if len(heads) == 1 else None  # of several, only the compiler knows which counts
 
-    # Made by a macro, kept in a header or called by another kernel: wrap it instead.
-    hints = " ".join(re.findall(_ATTRIBUTE, heads[-1][0])) if heads else ""
-    if heads or not code.mentions(r"_hint|intel_reqd"):
-        declared = [*map(_declaration, signature), _PARAMETER]
-        passed = ", ".join(f"autotune_{parameter.index}" for parameter in signature)
-        wrapper = (
-            f"\n__kernel {hints} void autotune_wrapper({', '.join(declared)})"
-            f" {{ {_REPORT} {code.name}({passed}); }}\n"
-        )
-        yield replace(code, text=code.text + wrapper, name="autotune_wrapper")
+
+def _with_wrapper(code: Code, signature: Sequence[Parameter]) -> Code | None:
+    """For a kernel that a macro makes or a header holds. Hints would not carry over."""
+    if code.mentions(r"_hint|intel_reqd"):
+        return None
+    declared = ", ".join([*map(_declaration, signature), _PARAMETER])
+    passed = ", ".join(f"autotune_{parameter.index}" for parameter in signature)
+    wrapper = f"\n__kernel void {_PROBE}({declared}) {{ {_REPORT} {code.name}({passed}); }}\n"
+    return replace(code, text=code.text + wrapper)
 
 
 def _declaration(parameter: Parameter) -> str:

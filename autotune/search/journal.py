@@ -31,17 +31,17 @@ class Journal:
         unread, self._unread = self._unread, []
         return unread
 
-    def elsewhere(self) -> list[dict[str, int]]:
-        """The parameters of the trials that other processes are running."""
-        return []
+    def elsewhere(self) -> set[int]:
+        """The indexes of the candidates that other processes are measuring."""
+        return set()
 
-    def claim(self, trial: optuna.Trial) -> bool:
-        """False if another process has drawn the same candidate first."""
+    def claim(self, trial: optuna.Trial, index: int) -> bool:
+        """False if another process has drawn the same candidate."""
         return True
 
-    def wait(self) -> bool:
-        """Wait for other processes' trials. True if one died and left work to do."""
-        return False
+    def wait(self) -> set[int]:
+        """Wait for other processes' trials. Returns the candidates of those that died."""
+        return set()
 
     def record(self, result: Trial, trial: optuna.Trial | None = None) -> None:
         if self._path:

@@ -11,7 +11,7 @@ _COLD_START_US = 10.0
 
 
 class LoserPruner(optuna.pruners.BasePruner):
-    """Step 0 is the checked launch, which may run cold. Step 1 adds a warm one."""
+    """Step 0 is the checked launch, which may run cold. Step 1 adds warm ones."""
 
     def __init__(self) -> None:
         self.best_us = math.inf

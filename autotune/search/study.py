@@ -1,14 +1,14 @@
 """The search: an Optuna study over the legal candidates, which stops when more cannot pay."""
 
-import contextlib
+import functools
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 import optuna
+from threadpoolctl import ThreadpoolController
 
 from autotune.candidate import Candidate, Trial
 from autotune.measure.measurer import Measurer
@@ -17,13 +17,15 @@ from autotune.search.journal import Journal
 from autotune.search.planner import Planner
 from autotune.search.probes import odd_shapes
 from autotune.search.pruner import LoserPruner
+from autotune.search.quiet import quiet
 from autotune.search.sampler import Coordinates, WorkGroupSampler
+from autotune.search.stopping import Stopping
+from autotune.search.variant_planner import VariantPlanner
 from autotune.sizes import Size
 from autotune.space import Space
 
-_SWEEP_S = 0.05  # a sweep this short is cheaper than deciding what to leave out
-_PATIENCE_S, _LEAST_PATIENCE, _MOST_PATIENCE = 0.06, 12, 40
 _SLOW_LAUNCH_US = 20_000
+_blas = functools.cache(ThreadpoolController)
 
 
 class Search:
@@ -41,16 +43,18 @@ class Search:
     ) -> None:
         self._space, self._measurer, self._global_size = space, measurer, global_size
         self._journal, self._on_trial = journal, on_trial
-        self._planner = Planner(space, global_size, hardware, seed)
+        planner = VariantPlanner if space.parameters else Planner
+        self._planner = planner(space, global_size, hardware, seed)
         self._coordinates = Coordinates(space)
         self.pruner = LoserPruner()
-        with _quiet():
+        with quiet():
             own = WorkGroupSampler(self._coordinates, self._propose)
             self._study = journal.open_study(sampler or own, self.pruner)
         self.trials: dict[Candidate, Trial] = {}
-        self._costs_s: deque[float] = deque(maxlen=9)
-        self._record_us, self._record_at = math.inf, 0
+        self._stopping = Stopping(len(np.unique(space.variants_at())) if space.parameters else 1)
         self._exhaustive = False
+        self._batch: list[int] = []  # built ahead, to be tried next
+        self._limited: set[int] = set()  # variants whose limits are known
         self.sync()
 
     def run(self, deadline: float = math.inf, exhaustive: bool = False, most: float = math.inf) -> bool:
@@ -60,12 +64,19 @@ class Search:
         def cut_short() -> bool:
             return len(self.trials) >= most or (bool(self._planner.times) and time.monotonic() > deadline)
 
+        while not (self._finished() or cut_short()):
+            self._optimize(lambda: self._finished() or cut_short() or self._all_taken())
+            self.settle()
+        return self._finished()
+
+    def settle(self) -> None:
+        """Wait for other workers, and take up what a dead one had begun."""
         while True:
-            self._optimize(lambda: self._finished() or cut_short())
-            if not self._journal.wait():
-                self.sync()
-                return self._finished() or not cut_short()
-            self._optimize(lambda: not self._study.get_trials(False, [_WAITING]))
+            orphans = self._journal.wait()
+            self.sync()
+            if not (orphans := {index for index in orphans if self._planner.open[index]}):
+                return
+            self.measure(self._space[index] for index in orphans)
 
     def measure(self, candidates: Iterable[Candidate]) -> None:
         """Try these now, as far as they are legal and untried."""
@@ -73,7 +84,7 @@ class Search:
             index = self._space.index(candidate)
             if index is not None and self._planner.open[index]:
                 self._study.enqueue_trial(self._coordinates.params(index), {"asked for": True})
-                with _quiet():
+                with quiet():
                     self._study.optimize(self._objective, n_trials=1)
                 self.sync()
 
@@ -81,8 +92,8 @@ class Search:
         times = self._planner.times
         if not times:
             return
-        variants = self._space.variants_at()
-        own = np.flatnonzero(variants == variants[min(times, key=times.__getitem__)])
+        span = self._space.span(int(self._space.variants_at(min(times, key=times.__getitem__))))
+        own = np.arange(span.start, span.stop)
         ran = [self._space.index(c) for c, t in self.trials.items() if t.right or t.harmful]
         tried = np.isin(own, [index for index in ran if index is not None])
         usable = tried | self._planner.open[own]
@@ -100,8 +111,9 @@ class Search:
             if self.trials.get(trial.candidate) != trial:
                 self.add(trial)
 
-    def add(self, result: Trial, trial: optuna.Trial | None = None) -> None:
-        self._journal.record(result, trial)
+    def add(self, result: Trial) -> None:
+        """Record a launch that was made outside the study."""
+        self._journal.record(result)
         self._note(result)
 
     def _optimize(self, done: Callable[[], bool]) -> None:
@@ -112,14 +124,26 @@ class Search:
 
         self.sync()
         if not done():
-            with _quiet():
+            # Idle BLAS threads spin, and would take cores from a kernel that is being timed.
+            with quiet(), _blas().limit(limits=1):
                 self._study.optimize(self._objective, callbacks=[after_trial])
 
     def _propose(self) -> int:
-        return self._planner.propose()[0]
+        planner, measurer = self._planner, self._measurer
+        taken = self._journal.elsewhere()
+        planner.build_cost = self._stopping.build_cost if measurer.shares_builds else 1
+        self._batch = [index for index in self._batch if planner.open[index] and index not in taken]
+        if self._batch:
+            return self._batch[0]
+        best, *others = planner.propose(measurer.builders, taken)
+        if others and not measurer.is_built(self._space[best]):
+            began = time.perf_counter()
+            measurer.build([self._space[index] for index in (best, *others)])
+            self._stopping.note_builds(time.perf_counter() - began, 1 + len(others))
+            self._batch = others
+        return best
 
     def _objective(self, trial: optuna.Trial) -> float:
-        began = time.perf_counter()
         params = {
             name: trial.suggest_int(name, 0, distribution.high)  # type: ignore[attr-defined]
             for name, distribution in self._coordinates.distributions.items()
@@ -129,11 +153,18 @@ class Search:
             if "asked for" in trial.user_attrs or not self._planner.open.any():
                 raise optuna.TrialPruned
             index = self._coordinates.nearest(params, self._planner.open)
-        if not self._journal.claim(trial):
+        if not self._journal.claim(trial, index):
             raise optuna.TrialPruned
-        result = self._evaluate(self._space[index], trial)
-        self._costs_s.append(time.perf_counter() - began)
-        self.add(result, trial)
+        candidate, began = self._space[index], time.perf_counter()
+        if self._measurer.shares_builds and not self._measurer.is_built(candidate):
+            self._measurer.build([candidate])
+            self._stopping.note_builds(time.perf_counter() - began, 1)
+            began = time.perf_counter()
+        result = self._evaluate(candidate, trial)
+        self._stopping.note_cost(time.perf_counter() - began)
+        self._rule_out_siblings(index)
+        self._journal.record(result, trial)
+        self._note(result, index)
         if result.status != "ok":
             raise optuna.TrialPruned
         return result.median_us
@@ -143,10 +174,12 @@ class Search:
         if not result.right:
             return result
         first_us = result.median_us
-        more = [1] if first_us > _SLOW_LAUNCH_US else [1, int(np.clip(1000 / first_us, 2, 6))]
+        # Short launches come in threes: asking costs more than they do, and a lone one runs slow.
+        more = [3 if first_us < 200 else 1, min(6, max(2, int(1000 / first_us)))]
+        more = [1] if first_us > _SLOW_LAUNCH_US else more
         samples: list[float] = []  # without the checked launch, which may run cold
         for step, rounds in enumerate(more):
-            trial.report(min(result.samples_us), step)
+            trial.report(result.median_us, step)
             if trial.should_prune():
                 return replace(result, status="pruned")
             if not (timed := self._measurer.time([candidate], rounds)):
@@ -155,37 +188,33 @@ class Search:
             result = replace(result, samples_us=tuple(samples))
         return result
 
-    def _note(self, result: Trial) -> None:
+    def _rule_out_siblings(self, index: int) -> None:
+        """A build has limits of its own, and one that fails costs one candidate, not all its sizes."""
+        space, variant = self._space, int(self._space.variants_at(index))
+        if space.parameters and self._measurer.shares_builds and variant not in self._limited:
+            self._limited.add(variant)
+            self._planner.built.add(variant)
+            own = space.span(variant)
+            self._planner.open[own] &= ~self._measurer.ruled_out(space[index], space.sizes_at(own))
+
+    def _note(self, result: Trial, index: int | None = None) -> None:
         candidate, planner = result.candidate, self._planner
         self.trials[candidate] = result
-        if (index := self._space.index(candidate)) is None:
+        if index is None and (index := self._space.index(candidate)) is None:
             return
         planner.tell(index, result.median_us if result.right else None)
         if result.right:
             self.pruner.note(result.median_us, result.samples_us)
-            if result.median_us < self._record_us * (1 - max(0.005, self.pruner.noise / 2)):
-                self._record_us, self._record_at = result.median_us, len(self.trials)
+        time_us = result.median_us if result.right else None
+        self._stopping.note_trial(int(self._space.variants_at(index)), time_us, self.pruner.noise)
         self._on_trial(result)
+
+    def _all_taken(self) -> bool:
+        taken = self._journal.elsewhere()
+        return bool(taken) and set(np.flatnonzero(self._planner.open)[: len(taken) + 1].tolist()) <= taken
 
     def _finished(self) -> bool:
         left = int(np.count_nonzero(self._planner.open))
         if not left or self._exhaustive or not self._planner.times:
             return not left
-        cost_s = sorted(self._costs_s)[len(self._costs_s) // 2] if self._costs_s else math.inf
-        patience = min(max(_PATIENCE_S / cost_s, _LEAST_PATIENCE), _MOST_PATIENCE)
-        return len(self.trials) - self._record_at >= patience and left * cost_s > _SWEEP_S
-
-
-_WAITING = optuna.trial.TrialState.WAITING
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """Optuna would log every trial, and every error of ours with its traceback."""
-    level = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        if level != optuna.logging.ERROR:  # another thread may have been inside
-            optuna.logging.set_verbosity(level)
+        return self._stopping.is_done(left)

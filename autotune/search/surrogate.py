@@ -1,43 +1,66 @@
-"""A Gaussian process over a fixed pool of candidates, updated one observation at a time."""
+"""A Gaussian process over a fixed pool of candidates, updated as observations arrive."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.model import Floats, similarity
+from autotune.model import Belief, Floats, similarity
 
 Doubles = NDArray[np.float64]
+
+CAPACITY = 320  # observations; a sweep goes on in the order that these suggest
 
 
 class Surrogate:
     """The value is `prior`, scaled and shifted by unknown amounts, plus a smooth remainder."""
 
-    def __init__(self, features: Floats, prior: Floats, noise: float, capacity: int) -> None:
-        self._features, self._noise = features, noise
-        self.prior = prior.astype(float)
-        self._variance = _OFFSET + _SLOPE * self.prior**2 + _SIGNAL
-        # Each observation's covariance with the pool, and the observations, both whitened.
-        self._rows = np.empty((capacity, len(prior)))
-        self._whiten = np.zeros((capacity, capacity))
-        self.seen: list[int] = []
+    def __init__(self, features: Floats, prior: Floats, belief: Belief) -> None:
+        self._features, self._prior, self._belief = features, prior.astype(float), belief
+        self._variance = belief.offset + belief.slope * self._prior**2 + belief.signal
+        # Each observation's covariance with the pool, whitened, and the matrix that whitens.
+        self._rows = np.empty((CAPACITY, len(prior)))
+        self._whiten = np.zeros((CAPACITY, CAPACITY))
+        self._seen: list[int] = []
 
-    def add(self, place: int) -> None:
+    def likeness(self, places: Sequence[int]) -> Floats:
+        return similarity(self._features[:, places], self._features)
+
+    def add(self, places: Sequence[int]) -> None:
         """The values come later, since all of them change when a new best is found."""
-        count = len(self.seen)
-        shape = similarity(self._features[:, [place]], self._features)[0]
-        row = _OFFSET + _SLOPE * self.prior[place] * self.prior + _SIGNAL * shape
-        overlap = self._rows[:count, place]
-        scale = np.sqrt(max(self._variance[place], 0) + self._noise**2)
-        self._rows[count] = (row - overlap @ self._rows[:count]) / scale
-        self._whiten[count, :count] = -(overlap @ self._whiten[:count, :count]) / scale
-        self._whiten[count, count] = 1 / scale
-        self._variance -= self._rows[count] ** 2
-        self.seen.append(place)
+        belief, old, new = self._belief, len(self._seen), len(self._seen) + len(places)
+        overlap = self._rows[:old, places].T
+        rows = np.outer(belief.slope * self._prior[places], self._prior) + belief.offset
+        rows += belief.signal * self.likeness(places) - overlap @ self._rows[:old]
+        own = rows[:, places] + belief.noise**2 * np.eye(len(places))
+        whiten = np.linalg.inv(np.linalg.cholesky(own))
+        self._rows[old:new] = rows = np.dot(whiten, rows)
+        self._whiten[old:new, :old] = -whiten @ overlap @ self._whiten[:old, :old]
+        self._whiten[old:new, old:new] = whiten
+        self._variance -= np.einsum("ij,ij->j", rows, rows)
+        self._seen += places
 
-    def predict(self, values: Doubles) -> tuple[Doubles, Doubles]:
-        """Mean and deviation over the pool, given the values of the first observations."""
+    def predict(self, values: Doubles) -> tuple[Doubles, Doubles, float]:
+        """Mean and deviation over the pool, and the factor by which the belief understates it."""
         count = len(values)
-        weights = self._whiten[:count, :count] @ (values - self.prior[self.seen[:count]])
-        return self.prior + weights @ self._rows[:count], np.sqrt(np.maximum(self._variance, 1e-12))
+        weights = self._whiten[:count, :count] @ (values - self._prior[self._seen])
+        deviation = np.sqrt(np.maximum(self._variance, 1e-12))
+        surprise = float(np.sqrt(weights @ weights / max(count, 1)))
+        return self._prior + weights @ self._rows[:count], deviation, surprise
 
 
-_OFFSET, _SLOPE, _SIGNAL = 1.0, 0.25, 0.1
+def fit_scales(features: Floats, values: Doubles, scales: Doubles, belief: Belief) -> Doubles:
+    """A few steps towards the most likely weight for each feature, held near 1 by a prior."""
+    gaps = np.square(features[:, :, None] - features[:, None, :], dtype=float)
+    logs, count = np.log(scales), len(values)
+    for _ in range(5):
+        weights = np.exp(2 * logs)
+        distance = np.sqrt(np.tensordot(weights, gaps, 1))
+        decay = np.exp(-distance)
+        covariance = (1 + distance) * decay + belief.offset + belief.noise**2 * np.eye(count)
+        inverse = np.linalg.inv(covariance)
+        pull = inverse @ values
+        slope = (np.outer(pull, pull) * count / max(values @ pull, 1e-12) - inverse) * decay
+        gradient = -0.5 * weights * np.tensordot(gaps, slope, 2) - 2 * logs
+        logs += np.clip(0.1 * gradient, -0.25, 0.25)
+    return np.exp(logs)  # type: ignore[no-any-return]

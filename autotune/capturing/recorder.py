@@ -1,0 +1,187 @@
+"""Copying the first launch of each kernel and global size, as it was just before it ran."""
+
+import contextlib
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyopencl as cl
+
+from autotune.cache.identity import code_of, notes_of
+from autotune.capturing import hooks
+from autotune.errors import AutotuneError, ProblemError
+from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_memory
+from autotune.problem import Problem
+from autotune.sizes import Size, as_size
+
+MAX_BYTES = 4 << 30
+MAX_LAUNCHES = 64
+_COPY_TIMEOUT_S = 30
+
+
+@dataclass
+class Record:
+    """All the launches of one kernel with one global and local size."""
+
+    kernel: str
+    global_size: Size | None  # None for the many that are past the limit
+    local_size: Size | None
+    device: cl.Device
+    problem: Problem | None = None
+    reason: str = ""  # why there is no problem
+    launches: int = 0
+    device_us: float = 0.0
+    copies: list[cl.Event] = field(default_factory=list, repr=False)
+    untimed: deque[cl.Event] = field(default_factory=deque, repr=False)
+
+    def add_up_time(self) -> None:
+        while self.untimed and _is_over(self.untimed[0]):
+            event = self.untimed.popleft()
+            with contextlib.suppress(cl.Error):  # its queue does not profile
+                self.device_us += (event.profile.end - event.profile.start) / 1000
+
+
+class Launches(list[Problem]):
+    """Filled when the block ends."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+
+    @property
+    def skipped(self) -> list[Record]:
+        return [record for record in self.records if not record.problem]
+
+
+@contextlib.contextmanager
+def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Iterator[Launches]:
+    """Turn the launches inside the block into Problems. They run as they would have."""
+    recorder, launches = _Recorder(max_bytes, max_launches), Launches()
+    try:
+        with hooks.noting_arguments(), hooks.around_launches(recorder.wrap):
+            yield launches
+    finally:
+        launches.records += recorder.finish()
+        launches += [record.problem for record in launches.records if record.problem]
+
+
+class _Recorder:
+    def __init__(self, max_bytes: int, max_launches: int) -> None:
+        self._max_bytes, self._max_launches, self._bytes = max_bytes, max_launches, 0
+        self._records: dict[object, Record] = {}
+        self._lock = threading.Lock()
+        self._open = True
+        self._contexts: set[cl.Context] = set()  # on some drivers, events die with their context
+
+    def wrap(self, enqueue: hooks.Enqueue) -> hooks.Enqueue:
+        def recording(
+            queue: Any, kernel: Any, global_work_size: Any, local_work_size: Any,
+            global_work_offset: Any = None, wait_for: Any = None, g_times_l: bool = False,
+            allow_empty_ndrange: bool = False,
+        ) -> cl.Event:  # fmt: skip
+            sizes, record = (global_work_size, local_work_size), None
+            wait_for = None if wait_for is None else list(wait_for)
+            # A launch that is empty or malformed is pyopencl's to deal with.
+            with self._lock, contextlib.suppress(ProblemError, ValueError):
+                if self._open and isinstance(kernel, cl.Kernel):
+                    whole, local = _sizes(*sizes, g_times_l)
+                    record = self._record(queue, kernel, whole, local, global_work_offset, wait_for)
+            if record and not record.launches:  # an out-of-order queue must copy first, too
+                wait_for = [*(wait_for or ()), *record.copies]
+            event = enqueue(queue, kernel, *sizes, global_work_offset, wait_for, g_times_l, allow_empty_ndrange)
+            if record:
+                with self._lock:
+                    record.launches += 1
+                    record.untimed.append(event)
+                    if record.launches % 64 == 0:
+                        record.add_up_time()
+            return event
+
+        return recording
+
+    def finish(self) -> list[Record]:
+        with self._lock:
+            self._open = False
+        records = [record for record in self._records.values() if record.launches]
+        deadline = time.monotonic() + _COPY_TIMEOUT_S
+        for record in records:
+            # Not wait(): the program may have left them behind a user event for ever.
+            while not all(map(_is_over, record.copies)) and time.monotonic() < deadline:
+                time.sleep(0.005)
+            if any(copy.command_execution_status for copy in record.copies):
+                record.problem, record.reason = None, "the program never let this launch start"
+            record.add_up_time()
+            record.untimed.clear()
+        return records
+
+    def _record(
+        self, queue: Any, kernel: cl.Kernel, whole: Size, local: Size | None, offset: Any, wait_for: Any
+    ) -> Record:
+        name = kernel.function_name
+        key = name, _identity(kernel), whole, local, queue.device
+        if key in self._records:
+            return self._records[key]
+        if len(self._records) >= self._max_launches:
+            reason = f"past the limit of {self._max_launches} distinct launches"
+            return self._records.setdefault(name, Record(name, None, None, queue.device, reason=reason))
+        self._records[key] = record = Record(name, whole, local, queue.device)
+        try:
+            self._contexts.add(queue.context)
+            code = code_of(kernel)
+            args = self._copy_arguments(queue, kernel, wait_for, record.copies)
+            # Local memory was sized for the program's group, so a larger one would overrun it.
+            most = math.prod(local) if local and code.mentions(r"\b(__)?local\b|LOCAL_MEM\b") else 0
+            where = (lambda c: math.prod(c.local_size) <= most) if most else None
+            record.problem = Problem(kernel, whole, args, reference=local, where=where, global_offset=offset)
+        except (AutotuneError, cl.Error, MemoryError) as error:
+            record.reason = str(error) or "the host ran out of memory"
+        return record
+
+    def _copy_arguments(self, queue: Any, kernel: cl.Kernel, wait_for: Any, copies: list[cl.Event]) -> list[Any]:
+        noted = hooks.arguments_of(kernel)
+        if len(noted) < kernel.num_args:
+            raise ProblemError("some arguments were set before the capture began")
+        values = [noted[index] for index in range(kernel.num_args)]
+        if any(isinstance(value, cl.SVMPointer) for value in values):
+            raise ProblemError("it takes shared virtual memory (SVM)")
+        check_overlap(values)
+        memory = {memory_key(v): v for v in values if isinstance(v, cl.MemoryObjectHolder)}
+        size = sum(value.size for value in memory.values())
+        if self._bytes + size > self._max_bytes:
+            raise ProblemError(f"its {size:,} bytes would pass the memory cap of {self._max_bytes:,}")
+        self._bytes += size
+        for key, value in memory.items():
+            memory[key], event = read_memory(value, queue, wait_for=wait_for, is_blocking=False)
+            copies.append(event)
+        queue.flush()
+        values = [Sampler.like(v) if isinstance(v, cl.Sampler) else v for v in values]
+        return [memory.get(memory_key(value), value) for value in values]
+
+
+def _identity(kernel: cl.Kernel) -> object:
+    """`program.name` makes a new kernel object each time, for the same code."""
+    notes, key = notes_of(kernel), ("identity", kernel.function_name)
+    if key not in notes:
+        try:
+            code = code_of(kernel)
+            notes[key] = code.digest, tuple(sorted(code.macros.items()))
+        except ProblemError:
+            notes[key] = None
+    return notes[key]
+
+
+def _sizes(global_size: Any, local_size: Any, g_times_l: bool) -> tuple[Size, Size | None]:
+    whole = as_size(global_size, "global size")
+    local = None if local_size is None else as_size(local_size, "local size")
+    if local and g_times_l:
+        axes = max(len(whole), len(local))
+        whole, local = ((*size, 1, 1)[:axes] for size in (whole, local))
+        whole = tuple(groups * side for groups, side in zip(whole, local, strict=True))
+    return whole, local
+
+
+def _is_over(event: cl.Event) -> bool:
+    return bool(event.command_execution_status <= cl.command_execution_status.COMPLETE)

@@ -1,0 +1,63 @@
+"""`autotune run`"""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from autotune.cache.store import cache_dir
+from autotune.capturing import hooks
+from autotune.capturing.applier import applying
+from autotune.capturing.program import run_program
+from autotune.capturing.recorder import MAX_BYTES, MAX_LAUNCHES, Record, capture
+from autotune.capturing.savings import tune_record
+from autotune.cli.output import err, format_time, print_table
+from autotune.cli.progress import Bars
+from autotune.sizes import format_size
+
+# All that follows the script belongs to the script.
+CONTEXT = {"allow_interspersed_args": False}
+
+
+def run(
+    program: Annotated[list[str], typer.Argument(metavar="SCRIPT [ARG...]", show_default=False)],
+    tune: Annotated[bool, typer.Option("--tune", help="Capture its launches and tune them.")] = False,
+    module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module.")] = False,
+    budget: Annotated[float | None, typer.Option(metavar="S", min=1e-9, help="Seconds for each search.")] = None,
+    max_memory: Annotated[float, typer.Option(metavar="GIB", min=0, help="For all the copies together.")] = MAX_BYTES / 2**30,
+    max_launches: Annotated[int, typer.Option(metavar="N", min=0, help="Distinct launches to capture.")] = MAX_LAUNCHES,
+) -> None:
+    """Run a pyopencl program, unchanged, with the stored sizes wherever it passes None."""
+    cache_dir()  # settled before the program changes directory
+    if not tune:
+        with applying():
+            sys.exit(run_program(program[0], program[1:], module))
+    process = os.getpid()
+    with hooks.profiling_queues(), capture(int(max_memory * 2**30), max_launches) as launches:
+        status = run_program(program[0], program[1:], module)
+    if os.getpid() == process:  # not a child that the program forked
+        gc.collect()  # the program's device memory
+        _report(launches.records, budget)
+    sys.exit(status)
+
+
+def _report(records: list[Record], budget: float | None) -> None:
+    if not records:
+        err.print("The program launched no kernel through pyopencl in this process.")
+        return
+    bars, rows, saved_us = Bars(), [], 0.0
+    total_us = sum(record.device_us for record in records) or 1
+    for record in sorted(records, key=lambda record: -record.device_us):
+        with bars.track(record.kernel, exhaustive=False) as progress:
+            saving = tune_record(record, budget, progress)
+        saved_us += saving.saved_us * (not record.local_size)
+        size = format_size(record.global_size) if record.global_size else "others"
+        saved = format_time(saving.saved_us) if saving.after else ""
+        share = f"{record.device_us / total_us:.1%}"
+        rows.append([record.kernel, size, record.launches, share, saving.before, saving.after, saved, saving.note])
+    print_table(["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""], rows, err)
+    err.print(
+        f"Of {format_time(total_us)} in kernels, `autotune run` saves about {format_time(saved_us)}."
+    )

@@ -1,0 +1,42 @@
+"""Bringing what workers left in a shared storage into a cache and reports."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from autotune.cache import store
+from autotune.cache.entry import Entry
+from autotune.errors import StorageError
+from autotune.report.table import COLUMNS, Row, write_csv
+from autotune.search import shared
+
+
+@dataclass(frozen=True)
+class Collected:
+    entries: int
+    reports: list[str]
+    unfinished: list[str]  # names of studies
+
+
+def collect(url: str, report_dir: Path | None) -> Collected:
+    with shared.connect(url) as storage:
+        outcomes = dict(shared.outcomes(storage))
+    found: dict[store.DeviceCache, list[tuple[Entry, list[Row]]]] = {}
+    for name, outcome in outcomes.items():
+        try:
+            if outcome:
+                device = store.DeviceCache(str(outcome["device"]), str(outcome["platform"]))
+                rows: list[Row] = [{c: row[c] for c in COLUMNS} for row in outcome["rows"]]
+                found.setdefault(device, []).append((Entry.from_json(outcome["entry"]), rows))
+        except (ValueError, TypeError, KeyError):
+            raise StorageError(f"The study {name} is damaged or from another release. Delete it.") from None
+    reports = []
+    for device, runs in found.items():
+        runs.sort(key=lambda run: run[0].tuned_at)
+        entries = [entry for entry, _ in runs]
+        store.add(store.DeviceCache(device.device, device.platform, entries), newest_wins=True)
+        if report_dir:
+            reports.append(path := (report_dir / device.file_name).with_suffix(".csv"))
+            newest = {entry.key: rows for entry, rows in runs}
+            write_csv((row for rows in newest.values() for row in rows), path)
+    unfinished = [name for name, outcome in outcomes.items() if not outcome]
+    return Collected(len(outcomes) - len(unfinished), list(map(str, reports)), unfinished)
