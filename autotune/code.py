@@ -1,6 +1,5 @@
 """What a kernel is made of: its source, headers and options, and the digest that names them."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -108,6 +107,8 @@ class Code:
 
 
 def digest_of(*parts: object) -> str:
+    import hashlib  # pyopencl loads it with the first kernel; at import it would cost milliseconds
+
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 

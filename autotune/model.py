@@ -3,8 +3,7 @@
 The search and the run-time lookup both fit a Gaussian process on these. Times are logarithms.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,7 @@ _SOFTNESS = 1.3
 _CPU_VECTOR = 16  # floats in the widest SIMD register
 
 
-@dataclass(frozen=True)
-class Belief:
+class Belief(NamedTuple):
     """Variances of the unknown level, of the prior's scale and of the smooth remainder."""
 
     offset: float
@@ -28,8 +26,7 @@ class Belief:
     noise: float  # the standard deviation of one observation
 
 
-@dataclass(frozen=True)
-class Hardware:
+class Hardware(NamedTuple):
     cpu: bool
     compute_units: int
     multiple: int  # the kernel's preferred multiple

@@ -117,7 +117,7 @@ def list_space(
 
     def narrow(rule: str, keep: NDArray[np.bool_]) -> Sizes:
         left[rule] = int(keep.sum())
-        return sizes[keep]
+        return sizes if keep.all() else sizes[keep]
 
     rule = "reqd_work_group_size" if limits.required else "kernel's group limit"
     too_big = limits.kernel_local_bytes > limits.local_bytes

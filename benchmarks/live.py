@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import autotune
+from autotune.opencl.devices import read_limits
 from autotune.sizes import format_size
 from autotune.space import list_space
 from benchmarks import common, problems
@@ -50,8 +51,6 @@ def run_peer(legal, cpu, device):
 
 
 def list_legal(names, device):
-    from autotune.opencl.builds import read_limits
-
     judge = common.Judge(device)
     cpu = judge.info.type == "cpu"
     legal = {}

@@ -10,12 +10,14 @@ import autotune
 KERNELS = Path(__file__).with_name("kernels")
 
 SIZES = {  # on a GPU, on a CPU
-    "sobel": ((7680, 4320), (1920, 1080)),
-    "rotate_image": ((6000, 4000), (1500, 1000)),
-    "swap_axes": ((360, 240, 280), (120, 90, 140)),
-    "distances": ((4800, 3600), (720, 600)),
-    "box3d": ((400, 300, 200), (100, 60, 48)),
-    "sparse_product": ((1_441_440,), (110_880,)),
+    "yuv_to_rgb": ((7680, 4320), (1920, 1080)),
+    "median": ((5120, 2880), (1280, 720)),
+    "shrink": ((2400, 1800), (600, 450)),
+    "to_soa": ((24, 1_260_000), (24, 63_000)),
+    "correlate": ((1800, 1440), (360, 240)),
+    "project": ((240, 200, 180), (60, 50, 36)),
+    "pool3d": ((180, 160, 150), (90, 60, 40)),
+    "search": ((4_324_320,), (110_880,)),
     "axpy": ((1_663_200,), (1_663_200,)),
     "gravity": ((221_760,), (5040,)),
     "ripples": ((2560, 1440), (320, 180)),
@@ -33,16 +35,14 @@ def make(name, cpu=False):
     def blank(dtype=np.float32):
         return np.zeros(count, dtype)
 
-    def sparse():
-        starts = np.concatenate([[0], random.integers(2, 14, count).cumsum()]).astype(np.int32)
-        near = np.repeat(np.arange(count), np.diff(starts)) + random.integers(-900, 900, starts[-1])
-        return [starts, (near % count).astype(np.int32), floats(starts[-1]), floats(), blank()]
-
     args = {
         "axpy": lambda: [floats(), floats(), np.float32(2)],
-        "sobel": lambda: [random.integers(0, 64, count, np.uint8), blank(np.uint8)],
-        "sparse_product": sparse,
-        "distances": lambda: [floats(32 * size[0]), floats(32 * size[1]), blank()],
+        "yuv_to_rgb": lambda: [random.integers(0, 256, count * 3 // 2, np.uint8), blank(np.uint32)],
+        "shrink": lambda: [floats(9 * count), blank()],
+        "correlate": lambda: [floats(48 * size[0]), floats(48 * size[1]), blank()],
+        "project": lambda: [floats(32 * 512 * size[2]), blank()],
+        "pool3d": lambda: [floats(8 * count), blank()],
+        "search": lambda: [np.sort(floats(1 << 20)), floats(), blank(np.int32)],
         "gravity": lambda: [floats(4 * count), blank(), np.int32(count // 8)],
         "ripples": lambda: [blank(np.uint32), np.int32(100 if cpu else 55_000)],
     }.get(name, lambda: [floats(), blank()])()

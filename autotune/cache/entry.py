@@ -1,5 +1,6 @@
 """What the cache keeps of one tuning run. docs/cache.md describes the format."""
 
+import operator
 import re
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,6 +12,9 @@ from autotune.sizes import Size, format_size
 PRODUCT = 3  # in `tied`: the macro equals the product of the sides, rather than one of them
 
 _LISTING = re.compile(r"[0-9x:@. ]*")
+_SIZE = r"[1-9]\d*(?:x[1-9]\d*){0,2}"
+_RIGHT = rf"(?:{_SIZE}:(?!0\.0+(?!\d))\d+\.\d+(?:@{_SIZE})?(?: |$))*"
+_WRONG = rf"(?:{_SIZE}(?: |$))*"
 
 
 class Seen(NamedTuple):
@@ -25,7 +29,7 @@ class Seen(NamedTuple):
         return f"{format_size(self.local_size)}:{max(self.time_us, 0.01):.2f}{launch}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Build:
     """Sizes are kept as text and parsed on demand, so that a large cache opens quickly."""
 
@@ -35,21 +39,26 @@ class Build:
 
     @cached_property
     def seen(self) -> list[Seen]:
+        self.check()
         result = []
         for word in self.right.split():
             measured, _, launch = word.partition("@")
             size, time_us = measured.split(":")
             result.append(Seen(_size(size), float(time_us), _size(launch) if launch else None))
-        if not all(seen.time_us > 0 for seen in result):
-            raise ValueError("a time is not positive")
         return result
+
+    def check(self) -> None:
+        """Too slow to do for every entry at an application's first lookup."""
+        if not (re.fullmatch(_RIGHT, self.right) and re.fullmatch(_WRONG, self.wrong)):
+            raise ValueError("a list of sizes is damaged")
 
     @cached_property
     def wrong_sizes(self) -> set[Size]:
+        self.check()
         return set(map(_size, self.wrong.split()))
 
 
-@dataclass(eq=False)
+@dataclass
 class Entry:
     kernel: str
     code: str  # the digest of name, source, headers and flags
@@ -98,7 +107,7 @@ class Entry:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Entry":
         """Raises ValueError, TypeError or KeyError for anything that is not an entry."""
-        values = [data[name] for name in _NAMES]
+        values = _fields_of(data)
         if len(data) != len(_NAMES) or list(map(type, values)) != _TYPES:
             raise ValueError("an entry has unexpected fields")
         entry = cls(*values)
@@ -118,12 +127,10 @@ def source_id(code: str, macros: Macros) -> str:
 
 
 def _size(text: str) -> Size:
-    size = tuple(map(int, text.split("x")))
-    if min(size) < 1:
-        raise ValueError("a size is zero")
-    return size
+    return tuple(map(int, text.split("x")))
 
 
 _NAMES = [field.name for field in fields(Entry)]
+_fields_of = operator.itemgetter(*_NAMES)
 _TYPES = [str, str, dict, str, list, list, bool, float, bool, list, bool, bool, bool, dict]
 _TYPES += [bool, int, int, int, bool, str]

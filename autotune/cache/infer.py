@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ _DISTANT_NOISE = 0.02
 _CAUTION = 0.5
 
 
-@dataclass(frozen=True)
-class Landscape:
+class Landscape(NamedTuple):
     """Log time, over the best of the nearest tuned global size, as a function of the local size."""
 
     hardware: Hardware

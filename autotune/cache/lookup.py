@@ -20,8 +20,7 @@ from autotune.code import Source
 from autotune.errors import DeviceError, ProblemError, StorageError
 from autotune.limits import Limits
 from autotune.opencl import devices
-from autotune.opencl.builds import read_limits
-from autotune.opencl.devices import DeviceChoice, DeviceInfo
+from autotune.opencl.devices import DeviceChoice, DeviceInfo, read_limits
 from autotune.sizes import Size, as_size
 
 T = TypeVar("T")
@@ -108,7 +107,7 @@ def _look_up(
         try:
             answers, find = part(_known(subject))
             answer = answers[size] if size in answers else find(size)
-        except (ValueError, IndexError) as error:  # a list of sizes is parsed only now
+        except ValueError as error:  # a list of sizes is parsed only now
             path = _path(subject[2], store.cache_dir())
             _warn_once(str(store.damaged(path, error)))
             _files[path] = _files[path][0], {}

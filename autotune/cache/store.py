@@ -6,10 +6,9 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import platformdirs
+from typing import NamedTuple
 
 from autotune.cache.entry import Entry
 from autotune.code import digest_of
@@ -24,8 +23,7 @@ on_change: list[Callable[[], None]] = []
 _chosen: Path | None = None
 
 
-@dataclass(frozen=True)
-class DeviceCache:
+class DeviceCache(NamedTuple):
     device: str
     platform: str
     entries: Sequence[Entry] = ()
@@ -51,6 +49,8 @@ def cache_dir() -> Path:
 
 @functools.lru_cache(1)
 def _usual_dir(setting: str | None) -> Path:
+    import platformdirs  # by now pyopencl has loaded it; at import it would cost milliseconds
+
     return Path(setting or platformdirs.user_cache_dir("opencl-autotune")).expanduser().absolute()
 
 
@@ -88,12 +88,13 @@ def damaged(path: Path, error: Exception) -> StorageError:
 
 
 def read_whole(path: Path) -> DeviceCache | None:
-    """Also parse every list of sizes, which `read` leaves until it is needed."""
+    """Also check every list of sizes, which `read` leaves until it is needed."""
     cache = read(path)
     try:
         for entry in cache.entries if cache else ():
-            _ = entry.winner, [(build.seen, build.wrong_sizes) for build in entry.builds]
-    except (ValueError, IndexError) as error:
+            for build in entry.builds:
+                build.check()
+    except ValueError as error:
         raise damaged(path, error) from None
     return cache
 
@@ -121,7 +122,7 @@ def update(device: DeviceCache, change: Callable[[Sequence[Entry]], Iterable[Ent
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock"), _LOCK_TIMEOUT_S):
-            entries = change((read(path) or replace(device, entries=())).entries)
+            entries = change((read_whole(path) or device._replace(entries=())).entries)
             head = {"version": VERSION, "device": device.device, "platform": device.platform}
             lines = ",\n".join(json.dumps(entry.to_json()) for entry in entries)
             try:

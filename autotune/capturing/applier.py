@@ -13,10 +13,10 @@ from autotune.sizes import Size
 
 
 def applying() -> contextlib.AbstractContextManager[None]:
-    return hooks.around_launches(_wrap)
+    return hooks.around_launches(with_stored_sizes)
 
 
-def _wrap(enqueue: hooks.Enqueue) -> hooks.Enqueue:
+def with_stored_sizes(enqueue: hooks.Enqueue) -> hooks.Enqueue:
     def tuned(
         queue: Any, kernel: Any, global_work_size: Any, local_work_size: Any,
         global_work_offset: Any = None, wait_for: Any = None, g_times_l: bool = False,

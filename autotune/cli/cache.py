@@ -1,7 +1,6 @@
 """`autotune cache`"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -105,7 +104,7 @@ def header(
     """Write the stored sizes and a lookup function as one C99 header."""
     caches = filter(None, map(store.read_whole, store.cache_files()))
     made = make_header(
-        replace(cache, entries=[e for e in cache.entries if not only or _is_named(e, only)])
+        cache._replace(entries=[e for e in cache.entries if not only or _is_named(e, only)])
         for cache in caches
     )
     for reason in made.left_out:

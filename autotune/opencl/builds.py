@@ -13,7 +13,7 @@ import pyopencl as cl
 from autotune.code import Code
 from autotune.errors import BuildError, ProblemError
 from autotune.limits import Limits
-from autotune.opencl.devices import describe
+from autotune.opencl.devices import read_limits
 from autotune.opencl.signature import DType, Parameter, read_signature
 
 _TYPE_PROBE = """
@@ -57,19 +57,6 @@ def find_kernel(program: cl.Program, name: str) -> cl.Kernel:
     if name not in names:
         raise ProblemError(f"There is no kernel {name}. Name one of: {', '.join(names) or 'none'}.")
     return cl.Kernel(program, name)
-
-
-def read_limits(kernel: cl.Kernel, device: cl.Device) -> Limits:
-    """The local memory figure holds only while no `__local` argument has been set."""
-    info = cl.kernel_work_group_info
-    required = tuple(kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device))
-    return replace(
-        describe(device).limits,
-        kernel_group=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device),
-        kernel_local_bytes=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
-        required=required if any(required) else None,
-        multiple=kernel.get_work_group_info(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device) or 1,
-    )
 
 
 def read_build(kernel: cl.Kernel, device: cl.Device) -> BuildInfo:

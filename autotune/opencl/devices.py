@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyopencl as cl
@@ -64,6 +64,19 @@ def describe(device: cl.Device, twin: int = 0) -> DeviceInfo:
         buffer_bytes=device.max_mem_alloc_size,
         bus=_bus_address(device),
         twin=twin,
+    )
+
+
+def read_limits(kernel: cl.Kernel, device: cl.Device) -> Limits:
+    """The local memory figure holds only while no `__local` argument has been set."""
+    info = cl.kernel_work_group_info
+    required = tuple(kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device))
+    return replace(
+        describe(device).limits,
+        kernel_group=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device),
+        kernel_local_bytes=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
+        required=required if any(required) else None,
+        multiple=kernel.get_work_group_info(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device) or 1,
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.code import Code
-from autotune.opencl.builds import compile_code, read_limits
+from autotune.opencl.builds import compile_code
+from autotune.opencl.devices import read_limits
 from autotune.sizes import Size, format_size
 
 _FUNCTIONS = "global_size local_size num_groups global_offset global_id local_id group_id".split()  # noqa: SIM905

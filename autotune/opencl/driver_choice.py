@@ -15,7 +15,8 @@ import pyopencl as cl
 
 from autotune.code import ATTRIBUTE, Code, strip_comments
 from autotune.errors import BuildError
-from autotune.opencl.builds import BuildInfo, compile_code, read_limits
+from autotune.opencl.builds import BuildInfo, compile_code
+from autotune.opencl.devices import read_limits
 from autotune.opencl.signature import Parameter
 from autotune.sizes import Size
 

@@ -10,7 +10,7 @@ from autotune.search.surrogate import CAPACITY, Doubles, Surrogate
 from autotune.sizes import Size
 from autotune.space import Indexes, Space
 
-POOL = 5000  # the most candidates that are weighed at each step
+_POOL = 2500  # the most candidates that are weighed at each step
 _OPTIMISM = 1.6
 _RISK = 0.08
 
@@ -57,9 +57,9 @@ class Planner:
 
     def _start(self) -> None:
         pool = self.prior[self._rows(slice(None))].argsort(kind="stable")
-        if len(pool) > POOL:  # as with padding on a CPU
-            rest = self._random.choice(pool[POOL // 2 :], POOL // 2, replace=False)
-            pool = np.concatenate([pool[: POOL // 2], rest])
+        if len(pool) > _POOL:  # as with padding on a CPU
+            rest = self._random.choice(pool[_POOL // 2 :], _POOL // 2, replace=False)
+            pool = np.concatenate([pool[: _POOL // 2], rest])
         self._pool: Indexes = np.sort(pool)
         rows = self._rows(self._pool)
         prior = model.soften(self.prior[rows] - self.prior[rows].min())

@@ -6,6 +6,7 @@ from statistics import median
 
 _SWEEP_S = 0.05  # a sweep this short is cheaper than deciding what to leave out
 _PATIENCE_S, _LEAST_PATIENCE, _MOST_PATIENCE = 0.06, 12, 40
+_OVERHEAD_S = 0.0005  # of the study, for each trial
 _FAILURE_SHARE = 0.3  # a failed candidate says nothing about speed
 _VARIANTS_PER_DIGIT = 5
 
@@ -26,7 +27,7 @@ class Stopping:
         self._tried_at_record = 0
 
     def note_cost(self, seconds: float) -> None:
-        self._costs_s.append(seconds)
+        self._costs_s.append(seconds + _OVERHEAD_S)
 
     def note_builds(self, seconds: float, count: int) -> None:
         self._builds_s.append(seconds / count)

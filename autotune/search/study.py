@@ -84,9 +84,7 @@ class Search:
             index = self._space.index(candidate)
             if index is not None and self._planner.open[index]:
                 self._study.enqueue_trial(self._coordinates.params(index), {"asked for": True})
-                with quiet():
-                    self._study.optimize(self._objective, n_trials=1)
-                self.sync()
+                self._optimize(lambda: True)
 
     def probe_odd_shapes(self) -> None:
         times = self._planner.times
@@ -117,16 +115,20 @@ class Search:
         self._note(result)
 
     def _optimize(self, done: Callable[[], bool]) -> None:
-        def after_trial(study: optuna.Study, _: object) -> None:
-            self.sync()
-            if done():
-                study.stop()
+        """Run trials, at least one, until done."""
 
-        self.sync()
-        if not done():
-            # Idle BLAS threads spin, and would take cores from a kernel that is being timed.
-            with quiet(), _blas().limit(limits=1):
-                self._study.optimize(self._objective, callbacks=[after_trial])
+        def objective(trial: optuna.Trial) -> float:
+            time_us = self._try(trial)
+            self.sync()
+            if done():  # here, as Optuna would copy every trial for a callback
+                self._study.stop()
+            if time_us is None:
+                raise optuna.TrialPruned
+            return time_us
+
+        # Idle BLAS threads spin, and would take cores from a kernel that is being timed.
+        with quiet(), _blas().limit(limits=1):
+            self._study.optimize(objective)
 
     def _propose(self) -> int:
         planner, measurer = self._planner, self._measurer
@@ -143,7 +145,7 @@ class Search:
             self._batch = others
         return best
 
-    def _objective(self, trial: optuna.Trial) -> float:
+    def _try(self, trial: optuna.Trial) -> float | None:
         params = {
             name: trial.suggest_int(name, 0, distribution.high)  # type: ignore[attr-defined]
             for name, distribution in self._coordinates.distributions.items()
@@ -151,10 +153,10 @@ class Search:
         index = self._coordinates.index(params)
         if index is None or not self._planner.open[index]:
             if "asked for" in trial.user_attrs or not self._planner.open.any():
-                raise optuna.TrialPruned
+                return None
             index = self._coordinates.nearest(params, self._planner.open)
         if not self._journal.claim(trial, index):
-            raise optuna.TrialPruned
+            return None
         candidate, began = self._space[index], time.perf_counter()
         if self._measurer.shares_builds and not self._measurer.is_built(candidate):
             self._measurer.build([candidate])
@@ -165,9 +167,7 @@ class Search:
         self._rule_out_siblings(index)
         self._journal.record(result, trial)
         self._note(result, index)
-        if result.status != "ok":
-            raise optuna.TrialPruned
-        return result.median_us
+        return result.median_us if result.status == "ok" else None
 
     def _evaluate(self, candidate: Candidate, trial: optuna.Trial) -> Trial:
         result = self._measurer.check(candidate)
@@ -200,6 +200,7 @@ class Search:
     def _note(self, result: Trial, index: int | None = None) -> None:
         candidate, planner = result.candidate, self._planner
         self.trials[candidate] = result
+        self._on_trial(result)
         if index is None and (index := self._space.index(candidate)) is None:
             return
         planner.tell(index, result.median_us if result.right else None)
@@ -207,7 +208,6 @@ class Search:
             self.pruner.note(result.median_us, result.samples_us)
         time_us = result.median_us if result.right else None
         self._stopping.note_trial(int(self._space.variants_at(index)), time_us, self.pruner.noise)
-        self._on_trial(result)
 
     def _all_taken(self) -> bool:
         taken = self._journal.elsewhere()

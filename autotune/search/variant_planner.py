@@ -9,11 +9,12 @@ import numpy as np
 
 from autotune.candidate import Value
 from autotune.model import Belief, Floats
-from autotune.search.planner import POOL, Planner
+from autotune.search.planner import Planner
 from autotune.search.surrogate import CAPACITY, Doubles, Surrogate, fit_scales
 from autotune.space import Indexes
 
 _BELIEF = Belief(offset=0.01, slope=0, signal=1, noise=0.07)
+_POOL = 5000
 _OPENING = 8  # drawn at random, as a model of nothing would only mislead
 _REFIT_EVERY = 10
 _FIT_ON = 100
@@ -87,7 +88,7 @@ class VariantPlanner(Planner):
     def _choose_pool(self, ranked: list[int]) -> Indexes:
         """Of a large space: what is known, the neighbours of the best, and a random share."""
         space, rows = self.space, len(self.space.sizes)
-        if len(space) <= POOL:
+        if len(space) <= _POOL:
             return np.arange(len(space))
         plausible = self.prior.argsort(kind="stable")[:100]
         leaders = self._rows(np.array(ranked[:3], np.int64))
@@ -100,11 +101,11 @@ class VariantPlanner(Planner):
                 stride *= len(values)
         wanted = np.unique(np.concatenate([np.zeros(0, np.int64), *keys]))
         found = np.minimum(space.keys.searchsorted(wanted), len(space) - 1)
-        near = self._random.permutation(found[space.keys[found] == wanted])[: POOL // 2]
-        drawn = self._random.integers(len(space), size=3 * POOL)
+        near = self._random.permutation(found[space.keys[found] == wanted])[: _POOL // 2]
+        drawn = self._random.integers(len(space), size=3 * _POOL)
         drawn = drawn[self.open[drawn]]
         luck = self.prior[self._rows(drawn)] * 3 - self._random.gumbel(size=len(drawn))
-        chosen = [ranked, near, drawn[luck.argsort()[: POOL // 2]], [self.open.argmax()]]
+        chosen = [ranked, near, drawn[luck.argsort()[: _POOL // 2]], [self.open.argmax()]]
         return np.unique(np.concatenate(chosen)).astype(np.int64)
 
     def _describe(self, indexes: Indexes) -> tuple[Floats, Doubles]:

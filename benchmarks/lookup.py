@@ -1,0 +1,95 @@
+"""What a lookup costs, beside Kernel Tuner's TuneResults.get_best_config, and what `run` adds."""
+
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+import autotune
+from autotune import best_local_size, targets
+from autotune.cache import store
+from autotune.capturing import applier
+from benchmarks import common
+
+FRESH = """
+import sys, time, pyopencl as cl
+began = time.perf_counter()
+from autotune import best_local_size
+imported = time.perf_counter()
+context = cl.create_some_context(interactive=False)
+kernel = cl.Program(context, open(sys.argv[1]).read()).build().blur
+built = time.perf_counter()
+assert best_local_size(kernel, (1280, 720))
+print(imported - began, time.perf_counter() - built)
+"""
+
+
+def each_us(statement, number=100_000, **names):
+    return min(timeit.repeat(statement, globals=names, number=number, repeat=7)) / number * 1e6
+
+
+def peer_results(sizes):
+    from kernel_tuner.integration import TuneResults
+
+    data = [
+        {"device_name": "card", "problem_size": f"{x}x{y}", "tunable_parameters": {"block_size_x": 32}, "time": 1.0}
+        for x, y in sizes
+    ]
+    meta = {"version_number": "1.0", "kernel_name": "blur", "kernel_string": "", "objective": "time"}
+    meta |= {"objective_higher_is_better": False, "tunable_parameters": ["block_size_x"]}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "results.json").write_text(json.dumps(meta | {"data": data}))
+        return TuneResults(str(Path(folder, "results.json")))
+
+
+def main():
+    common.start_cold()
+    chance = random.Random(0)
+    problem = next(targets.load(targets.locate("blur"), targets.Flags()))
+    context = cl.create_some_context(interactive=False)
+    kernel = cl.Program(context, problem.kernel.read().text).build().blur
+    autotune.tune(problem, device=context.devices[0])
+    cache = store.read(*store.cache_files())
+    table, size = {problem.global_size: 1}, problem.global_size
+    plain_us = each_us("read(size)", read=lambda key: table[key], size=size)
+    print(f"{cache.device}; a plain Python call that reads a dict takes {plain_us:.3f} µs")
+
+    for count in (5, 1000, 10_000):
+        grid = [(8 * x, 8 * y) for x in range(40, 640) for y in range(30, 480)]
+        sizes = [*chance.sample(grid, count - 1), size]
+        store.update(cache, lambda _, sizes=sizes: [replace(cache.entries[0], global_size=s) for s in sizes])
+        runs = [subprocess.check_output([sys.executable, "-Wignore", "-c", FRESH, problem.kernel.path]) for _ in range(7)]
+        import_s, first_s = np.median([list(map(float, run.split())) for run in runs], axis=0)
+        ours_us = each_us("look(kernel, size)", look=best_local_size, kernel=kernel, size=size)
+        peer_us = each_us("look('card', size)", 100_000 // count, look=peer_results(sizes).get_best_config, size=size)
+        new_us = []
+        for other in chance.sample(grid, 2000):
+            began = time.perf_counter()
+            best_local_size(kernel, other)
+            new_us.append((time.perf_counter() - began) * 1e6)
+        print(
+            f"{count:>6} entries: repeated {ours_us:.3f} µs ({ours_us / plain_us:.1f} plain calls), "
+            f"peer {peer_us:.1f} µs ({peer_us / ours_us:.0f}×); new size median {statistics.median(new_us):.0f} µs, "
+            f"mean {statistics.mean(new_us):.0f} µs; first {first_s * 1e3:.1f} ms; import {import_s * 1e3:.1f} ms"
+        )
+
+    def launch(queue, kernel, global_size, local_size, offset, wait_for, g_times_l, allow_empty):
+        """Stands in for the driver, whose own time would drown the difference."""
+
+    call = "launch(queue, kernel, size, None, None, None, False, False)"
+    names = {"queue": cl.CommandQueue(context), "kernel": kernel, "size": size}
+    added_us = each_us(call, launch=applier.with_stored_sizes(launch), **names) - each_us(call, launch=launch, **names)
+    print(f"`autotune run` adds {added_us:.2f} µs to a launch")
+
+
+if __name__ == "__main__":
+    main()
