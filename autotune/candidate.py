@@ -1,9 +1,9 @@
 """One configuration to try, and what came of trying it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from statistics import median
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from autotune.sizes import Size, format_size
 
@@ -11,15 +11,14 @@ Value = int | float | str
 Status = Literal["ok", "pruned", "wrong", "refused", "crashed", "timeout", "build_failed"]
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     """What `where`, `grid`, `args` and `defines` are given.
 
     The baseline launch has the empty local size here; those functions never see it.
     """
 
     local_size: Size
-    parameters: Mapping[str, Value] = field(default_factory=dict)
+    parameters: Mapping[str, Value] = {}
 
     def __hash__(self) -> int:
         return hash((self.local_size, *self.parameters.values()))
@@ -55,11 +54,13 @@ class Trial:
         return median(self.samples_us)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"candidate": asdict(self.candidate)}
+        return vars(self) | {"candidate": self.candidate._asdict()}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Trial":
-        candidate = Candidate(tuple(data["candidate"]["local_size"]), data["candidate"]["parameters"])
+        candidate = Candidate(
+            tuple(data["candidate"]["local_size"]), data["candidate"]["parameters"]
+        )
         tuples: dict[str, Any] = {name: tuple(data[name]) for name in ("samples_us", "launch_size")}
         return cls(**{**data, **tuples, "candidate": candidate})
 

@@ -28,7 +28,9 @@ def collect(url: str, report_dir: Path | None) -> Collected:
                 rows: list[Row] = [{c: row[c] for c in COLUMNS} for row in outcome["rows"]]
                 found.setdefault(device, []).append((Entry.from_json(outcome["entry"]), rows))
         except (ValueError, TypeError, KeyError):
-            raise StorageError(f"The study {name} is damaged or from another release. Delete it.") from None
+            raise StorageError(
+                f"The study {name} is damaged or from another release. Delete it."
+            ) from None
     reports = []
     for device, runs in found.items():
         runs.sort(key=lambda run: run[0].tuned_at)

@@ -61,7 +61,9 @@ def _plan(spec: str, names: dict[str, int], seed: Sequence[int]) -> tuple[int, C
     if value is None or not _fits(value, base):
         raise ProblemError(f"The value in --arg {spec!r} must be a number that fits its type.")
     length = size // base.itemsize
-    return size, lambda: (np.full(length, value, base) if value else np.zeros(length, base)).view(dtype)
+    return size, lambda: (np.full(length, value, base) if value else np.zeros(length, base)).view(
+        dtype
+    )
 
 
 def _number(text: str, names: dict[str, int]) -> int | float | None:
@@ -90,7 +92,9 @@ def _random(count: int, base: DType, seed: Sequence[int]) -> Array:
     """Floats from 0 to 1; integers from 0 to 255, so that sums and loop counts stay modest."""
     random = np.random.default_rng(seed)
     if base.kind == "f":
-        return random.random(count, np.float64 if base.itemsize == 8 else np.float32).astype(base, copy=False)
+        return random.random(count, np.float64 if base.itemsize == 8 else np.float32).astype(
+            base, copy=False
+        )
     values = random.bit_generator.random_raw(-(-count // 8)).view(np.uint8)[:count]
     return values.view(base) if base.itemsize == 1 else values.astype(base)
 

@@ -23,7 +23,9 @@ def group_by_hardware(devices: Sequence[DeviceInfo]) -> list[list[DeviceInfo]]:
     return list(groups.values())
 
 
-def side_by_side(groups: Sequence[Sequence[DeviceInfo]], work: Callable[[DeviceInfo], None]) -> None:
+def side_by_side(
+    groups: Sequence[Sequence[DeviceInfo]], work: Callable[[DeviceInfo], None]
+) -> None:
     """Threads suffice, as each device's launches run in a worker process of its own."""
     errors: list[BaseException] = []
 

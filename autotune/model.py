@@ -61,8 +61,12 @@ def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Float
         small = np.maximum(0, np.log2(enough) - log_items)
         narrow = np.maximum(0, np.log2(np.float32(width / 2)) - log_sides[0])
         prior = 1.1 * idle + 0.17 * small + 0.045 * narrow + 0.008 * misaligned + 0.25 * starved
-        prior += 0.005 * log_sides[2:].sum(axis=0) + (items > hardware.group_limit) * np.float32(0.05)
-    features = np.array([log_sides[0] / 1.4, *(log_sides[1:] / 3), log_items / 2, idle / 0.7, misaligned / 11])
+        prior += 0.005 * log_sides[2:].sum(axis=0) + (items > hardware.group_limit) * np.float32(
+            0.05
+        )
+    features = np.array(
+        [log_sides[0] / 1.4, *(log_sides[1:] / 3), log_items / 2, idle / 0.7, misaligned / 11]
+    )
     return features, prior + padding
 
 

@@ -12,7 +12,7 @@ import pyopencl as cl
 from autotune.candidate import Candidate, Value
 from autotune.code import Source
 from autotune.errors import AutotuneError, ProblemError
-from autotune.sizes import Size, as_size, round_up
+from autotune.sizes import Size, as_size, divides, round_up
 
 T = TypeVar("T")
 
@@ -98,6 +98,14 @@ class Problem:
         if self.grid:
             size = as_size(call(self.grid, "grid", candidate), f"result of grid for {candidate}")
         return self._per_axis(size, "The result of grid")
+
+    def divides_grid(self, candidate: Candidate) -> bool:
+        """The same as validating the launch size, but quick enough for a million candidates."""
+        if not any(self.pad) and self.grid:
+            whole = call(self.grid, "grid", candidate)
+            if type(whole) is tuple and len(whole) == len(self.pad) and type(whole[0]) is int:
+                return 0 not in whole and divides(candidate.local_size, whole)
+        return divides(candidate.local_size, self.launch_size(candidate))
 
     def launch_size(self, candidate: Candidate) -> Size:
         return round_up(self.grid_for(candidate), candidate.local_size, self.pad)

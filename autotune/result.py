@@ -98,7 +98,9 @@ class Findings:
             driver_choice=self.survey.driver_choice,
             default_us=self._default_us,
             speedup=gain,
-            speedup_interval=(min(speedup.low, gain), max(speedup.high, gain)) if speedup and gain else None,
+            speedup_interval=(min(speedup.low, gain), max(speedup.high, gain))
+            if speedup and gain
+            else None,
             gain=self.verdict.gain,
             tied=self.verdict.tied,
             legal=len(self.survey.space),
@@ -119,10 +121,16 @@ class Findings:
             "kernel": self.code.name,
             "global_size": format_size(problem.global_size),
             "preferred_multiple": limits.multiple,
-            "driver_choice": format_size(choice) if choice else "" if limits.required else "unknown",
+            "driver_choice": format_size(choice)
+            if choice
+            else ""
+            if limits.required
+            else "unknown",
             "source": source_id(self.code.digest, self.code.macros),
             "axis_limits": format_size(device.axis_limits),
-            "pad": "".join(a for a, p in zip("xyz", problem.pad, strict=False) if p or problem.grid),
+            "pad": "".join(
+                a for a, p in zip("xyz", problem.pad, strict=False) if p or problem.grid
+            ),
             "bytes": problem.bytes_moved,
             "cold": "yes" if self.cold else "",
         }
@@ -141,7 +149,9 @@ class Findings:
                 "role": roles.get(candidate, ""),
                 "reason": trial.reason,
                 "launch_size": format_size(trial.launch_size) if changed else "",
-                "beyond_kernel_limit": "yes" if math.prod(candidate.local_size) > kernel_limit else "",
+                "beyond_kernel_limit": "yes"
+                if math.prod(candidate.local_size) > kernel_limit
+                else "",
             }
 
     def entry(self) -> Entry:
@@ -156,14 +166,18 @@ class Findings:
 
         for trial in right:
             launch = None if trial.launch_size == problem.global_size else trial.launch_size
-            group(trial)[1].append(str(Seen(trial.candidate.local_size, self._level_us(trial), launch)))
+            group(trial)[1].append(
+                str(Seen(trial.candidate.local_size, self._level_us(trial), launch))
+            )
         for trial in self.trials.values():
             # Overrunning when padded is the fault of the padding, not of the size.
             if trial.harmful and trial.candidate.local_size and not _overran_padded(problem, trial):
                 group(trial)[2].append(format_size(trial.candidate.local_size))
         padded = [t for t in right if _is_padded(problem, t.candidate)]
         largest = max(math.prod(trial.candidate.local_size) for trial in right)
-        refused = any(t.status == "refused" and t.candidate.local_size for t in self.trials.values())
+        refused = any(
+            t.status == "refused" and t.candidate.local_size for t in self.trials.values()
+        )
         kernel_limit = min(trial.kernel_limit for trial in right)
         return Entry(
             kernel=self.code.name,
@@ -190,7 +204,11 @@ class Findings:
 
     def _rank(self, trial: Trial) -> tuple[bool, bool, float]:
         candidate = trial.candidate
-        return candidate != self.verdict.winner, candidate not in self.verdict.tied, self._level_us(trial)
+        return (
+            candidate != self.verdict.winner,
+            candidate not in self.verdict.tied,
+            self._level_us(trial),
+        )
 
     def _level_us(self, trial: Trial) -> float:
         """Search samples on the scale of the final ones, which are queued in longer runs."""

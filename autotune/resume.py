@@ -29,7 +29,10 @@ def run_digest(
         (device.name, device.platform, device.driver, device.compute_units),
         (session.code.digest, sorted(session.code.macros.items())),
         (problem.global_size, problem.global_offset, problem.pad, problem.rtol, problem.atol),
-        (dict(space.parameters), hashlib.sha256(space.sizes.tobytes() + space.keys.tobytes()).digest()),
+        (
+            dict(space.parameters),
+            hashlib.sha256(space.sizes.tobytes() + space.keys.tobytes()).digest(),
+        ),
         (first.build, first.global_size, [content(arg) for arg in first.args]),
         {index: content(data, working=False) for index, data in checker.given.items()},
         problem.reference if isinstance(problem.reference, tuple) else checker.observed,

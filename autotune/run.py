@@ -49,7 +49,9 @@ class Run(contextlib.ExitStack):
         )
         variant = survey.opener.parameters
         self._default = None if survey.build.limits.required else Candidate((), variant)
-        self._driver_pick = Candidate(survey.driver_choice, variant) if survey.driver_choice else None
+        self._driver_pick = (
+            Candidate(survey.driver_choice, variant) if survey.driver_choice else None
+        )
         reference = self._problem.reference
         self._reference = Candidate(reference, variant) if isinstance(reference, tuple) else None
         # What the user launches today, which the winner should be compared with fairly.
@@ -60,7 +62,9 @@ class Run(contextlib.ExitStack):
         first = next(self._openers())
         launch = device.launch(first)
         device.checker.read_reference(launch)
-        self.journal = self._open_journal(run_digest(self._session, survey, settings, launch, device.checker))
+        self.journal = self._open_journal(
+            run_digest(self._session, survey, settings, launch, device.checker)
+        )
         self._search = search = Search(
             survey.space,
             device,
@@ -73,7 +77,9 @@ class Run(contextlib.ExitStack):
         )
         self._open()
         began = time.monotonic()
-        search.measure(hints(self._session.code, self._session.device, self._problem.global_size, survey.space))
+        search.measure(
+            hints(self._session.code, self._session.device, self._problem.global_size, survey.space)
+        )
         complete = search.run(began + (settings.budget or math.inf), settings.exhaustive)
         search.measure([*self._incumbents, *settings.also])
         search.probe_odd_shapes()
@@ -82,7 +88,14 @@ class Run(contextlib.ExitStack):
         while not (verdict := self._finals(allowance_s)):
             pass
         return Findings(
-            self._problem, self._session.code, self._session.device, survey, search.trials, verdict, complete, settings.cold
+            self._problem,
+            self._session.code,
+            self._session.device,
+            survey,
+            search.trials,
+            verdict,
+            complete,
+            settings.cold,
         )
 
     def publish(self, result: Result, entry: Entry) -> None:
@@ -174,7 +187,13 @@ class Run(contextlib.ExitStack):
             or (self._driver_pick in search.trials and search.trials[self._driver_pick].right)
         )
         verdict = finals.decide(
-            device, contenders, default, incumbents=self._incumbents, driver_pick=self._driver_pick, default_may_win=may_win, allowance_s=allowance_s
+            device,
+            contenders,
+            default,
+            incumbents=self._incumbents,
+            driver_pick=self._driver_pick,
+            default_may_win=may_win,
+            allowance_s=allowance_s,
         )
         failures = len(device.failures)
         if verdict and self._check(verdict.winner).right:
@@ -186,7 +205,11 @@ class Run(contextlib.ExitStack):
     def _contenders(self) -> list[Candidate]:
         """Those that may be the fastest, in the fixed order that breaks ties."""
         search = self._search
-        right = [t for t in eligible(self._problem, search.trials.values()) if self._survey.space.index(t.candidate) is not None]
+        right = [
+            t
+            for t in eligible(self._problem, search.trials.values())
+            if self._survey.space.index(t.candidate) is not None
+        ]
         if not right:
             raise self._nothing_right()
         right.sort(key=lambda trial: trial.median_us)
@@ -195,12 +218,23 @@ class Run(contextlib.ExitStack):
         same = [search.trials.get(c) for c in (self._default, self._driver_pick) if c]
         pick_us = min((t.median_us for t in same if t and t.right), default=math.inf)
         # Where the driver's own size is as good as any, it is the one answer that never varies.
-        near += [t for t in right if t.candidate == self._driver_pick and pick_us < 1.25 * margin * right[0].median_us]
-        near += [t for t in right if t.candidate == self._reference and t.median_us < 2 * right[0].median_us]
+        near += [
+            t
+            for t in right
+            if t.candidate == self._driver_pick and pick_us < 1.25 * margin * right[0].median_us
+        ]
+        near += [
+            t
+            for t in right
+            if t.candidate == self._reference and t.median_us < 2 * right[0].median_us
+        ]
         candidates = list(dict.fromkeys(trial.candidate for trial in near))
         sizes = np.array([candidate.local_size for candidate in candidates])
         prior = model.describe(sizes, self._problem.global_size, self._survey.hardware)[1]
-        order = {c: (c != self._driver_pick, p, self._survey.space.index(c)) for c, p in zip(candidates, prior.tolist(), strict=True)}
+        order = {
+            c: (c != self._driver_pick, p, self._survey.space.index(c))
+            for c, p in zip(candidates, prior.tolist(), strict=True)
+        }
         return sorted(candidates, key=order.__getitem__)
 
     def _nothing_right(self) -> CheckError:

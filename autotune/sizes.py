@@ -18,8 +18,7 @@ def as_size(value: Any, what: str, least: int = 1) -> Size:
         size = ()
     if not 1 <= len(size) <= 3 or min(size) < least or max(size) >= 2**63:
         raise ProblemError(
-            f"The {what} must be 1 to 3 whole numbers from {least} to 2**63 - 1, "
-            f"but got {value!r}."
+            f"The {what} must be 1 to 3 whole numbers from {least} to 2**63 - 1, but got {value!r}."
         )
     return size
 

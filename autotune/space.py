@@ -1,5 +1,6 @@
 """The legal candidates of a problem, and what each rule removed. Needs no device."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -81,8 +82,10 @@ class Space:
             dict(zip(self.parameters, values, strict=True))
             for values in itertools.product(*self.parameters.values())
         )
-        pairs = ((size, variant) for variant in variants for size in sizes)
-        candidates = itertools.starmap(Candidate, itertools.compress(pairs, present.tobytes()))
+        # No Python code runs per candidate, apart from the rule: there may be millions.
+        pairs = itertools.chain.from_iterable(zip(sizes, itertools.repeat(v)) for v in variants)
+        make = functools.partial(tuple.__new__, Candidate)
+        candidates = map(make, itertools.compress(pairs, present.tobytes()))
         keep = np.fromiter(map(bool, map(rule, candidates)), bool, len(self))
         removed = self.removed.get(name, 0) + len(self) - int(keep.sum())
         return replace(self, keys=self.keys[keep], removed={**self.removed, name: removed})
@@ -94,7 +97,9 @@ class Space:
         parameters = {}
         variants = np.zeros(len(candidates), np.int64)
         for name in candidates[0].parameters:
-            values, choices = np.unique([c.parameters[name] for c in candidates], return_inverse=True)
+            values, choices = np.unique(
+                [c.parameters[name] for c in candidates], return_inverse=True
+            )
             parameters[name] = values.tolist()
             variants = variants * len(values) + choices
         return cls(sizes, parameters, np.unique(variants * len(sizes) + rows.ravel()))

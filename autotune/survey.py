@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,6 @@ import pyopencl as cl
 from autotune import model
 from autotune.candidate import Candidate
 from autotune.errors import BuildError, ProblemError
-from autotune.limits import Limits
 from autotune.measure.bench import Job
 from autotune.measure.session import Session
 from autotune.measure.supervisor import WorkerLost
@@ -19,8 +18,8 @@ from autotune.model import Hardware
 from autotune.opencl.arguments import ImageLayout, Local, Sampler, local_bytes
 from autotune.opencl.builds import BuildInfo
 from autotune.opencl.signature import Parameter, dtype_of
-from autotune.sizes import Size, divides, format_size
-from autotune.space import Space, list_space
+from autotune.sizes import Size, format_size
+from autotune.space import list_space
 
 _OPENING_BUILDS = 8
 _PROBE_TIMEOUT_S = 30.0
@@ -33,7 +32,9 @@ class Survey:
         self._session, self.problem = session, session.problem
         problem, device = session.problem, session.device
         self.several_builds = bool(problem.parameters or problem.defines)
-        self.limits = device.limits if self.several_builds else session.build((), probed=True).limits
+        self.limits = (
+            device.limits if self.several_builds else session.build((), probed=True).limits
+        )
         self._applied = self.limits
         if beyond_kernel_limit:
             self._applied = replace(self.limits, kernel_group=device.group_limit)
@@ -48,9 +49,7 @@ class Survey:
         if problem.where:
             self.space = self.space.narrowed("where", problem.allows)
         if problem.grid and not all(problem.pad):
-            self.space = self.space.narrowed(
-                "divisibility", lambda c: divides(c.local_size, problem.launch_size(c))
-            )
+            self.space = self.space.narrowed("divisibility", problem.divides_grid)
         self.build = self._first_build()
         self._locals = [p for p in self.build.signature if p.kind == "local"]
         if self._locals and problem.args and len(self.space):
@@ -86,7 +85,9 @@ class Survey:
         try:
             args = [self._stand_in(p, given, key) for p in self.build.signature]
             job = Job(key, problem.grid_for(self.opener), None, problem.global_offset, tuple(args))  # type: ignore[arg-type]
-            size: Size | None = session.worker.call("driver_choice", job, timeout_s=_PROBE_TIMEOUT_S)
+            size: Size | None = session.worker.call(
+                "driver_choice", job, timeout_s=_PROBE_TIMEOUT_S
+            )
         except ProblemError:
             return None
         except WorkerLost:
@@ -104,9 +105,13 @@ class Survey:
         if problem.local_sizes is not None and size not in problem.local_sizes:
             found.append("it is not among the problem's `local_sizes`")
         if found or space.index(candidate) is None:
-            whole = problem.global_size if problem.grid and found else problem.launch_size(candidate)
+            whole = (
+                problem.global_size if problem.grid and found else problem.launch_size(candidate)
+            )
             needed = 0 if found else self._local_bytes(candidate)
-            found += self._applied.objections(size, size if problem.grid and found else whole, needed)
+            found += self._applied.objections(
+                size, size if problem.grid and found else whole, needed
+            )
         elif self.several_builds:
             limits = self._session.build(self._session.key(candidate)).limits
             found += limits.objections(size, size, self._local_bytes(candidate))

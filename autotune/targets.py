@@ -56,11 +56,15 @@ def load(path: Path, flags: Flags, device: DeviceInfo | None = None) -> Iterator
         yield from _from_python(path, flags)
         return
     if flags.settings or not flags.global_sizes:
-        raise ProblemError(f"Describe {path} with --global SIZE and an --arg for each argument, not --set.")
+        raise ProblemError(
+            f"Describe {path} with --global SIZE and an --arg for each argument, not --set."
+        )
     source = Source(path, flags.kernel or "", flags.options)
     source.read()
     for size in flags.global_sizes:
-        yield Problem(source, size, parse_args(flags.args, size, flags.seed, device), **flags.overrides)
+        yield Problem(
+            source, size, parse_args(flags.args, size, flags.seed, device), **flags.overrides
+        )
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
@@ -92,7 +96,9 @@ def _from_python(path: Path, flags: Flags) -> Iterator[Problem]:
             made = make(**settings) if callable(make) else list(names.values())
             made = list(made) if isinstance(made, Iterable) else [made]
         nested = [item if isinstance(item, list | tuple) else [item] for item in made]
-        problems = list(dict.fromkeys(p for group in nested for p in group if isinstance(p, Problem)))
+        problems = list(
+            dict.fromkeys(p for group in nested for p in group if isinstance(p, Problem))
+        )
         if not problems:
             raise ProblemError(
                 f"{path} defines no problem. Put an autotune.Problem, a list of them, or a "
@@ -104,8 +110,12 @@ def _from_python(path: Path, flags: Flags) -> Iterator[Problem]:
 def _named(problems: list[Problem], kernel: str | None) -> list[Problem]:
     names = [code_of(problem.kernel).name for problem in problems]
     if kernel and kernel not in names:
-        raise ProblemError(f"There is no kernel {kernel}. Name one of: {', '.join(dict.fromkeys(names))}.")
-    return [problem for problem, name in zip(problems, names, strict=True) if kernel in (None, name)]
+        raise ProblemError(
+            f"There is no kernel {kernel}. Name one of: {', '.join(dict.fromkeys(names))}."
+        )
+    return [
+        problem for problem, name in zip(problems, names, strict=True) if kernel in (None, name)
+    ]
 
 
 def _override(problem: Problem, flags: Flags) -> Problem:
@@ -115,7 +125,9 @@ def _override(problem: Problem, flags: Flags) -> Problem:
     if flags.options:
         if not isinstance(problem.kernel, Source):
             raise ProblemError("-D and -I need an autotune.Source; this problem's kernel is built.")
-        changes["kernel"] = replace(problem.kernel, options=[*problem.kernel.options, *flags.options])
+        changes["kernel"] = replace(
+            problem.kernel, options=[*problem.kernel.options, *flags.options]
+        )
     return replace(problem, **changes) if changes else problem
 
 
@@ -129,7 +141,9 @@ def _as_script(path: Path) -> Iterator[None]:
     except AutotuneError:
         raise
     except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
         place = f"{path}, line {lines[-1]}" if lines else str(path)
         raise ProblemError(
             f"{place}: {type(error).__name__}: {error}. Correct the file or its settings."

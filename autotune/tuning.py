@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 
-
 def tune(
     problem: Problem,
     *,
@@ -46,9 +45,21 @@ def tune(
     with open_session(problem, device) as session, Builders(session) as builders:
         from autotune.run import Run  # Optuna loads while the worker makes its context
 
-        extra = [c if isinstance(c, Candidate) else Candidate(problem.local_size(c, "size")) for c in also]
+        extra = [
+            c if isinstance(c, Candidate) else Candidate(problem.local_size(c, "size"))
+            for c in also
+        ]
         settings = Settings(
-            budget, timeout, exhaustive, seed or 0, cold, beyond_kernel_limit, sampler, extra, storage, progress
+            budget,
+            timeout,
+            exhaustive,
+            seed or 0,
+            cold,
+            beyond_kernel_limit,
+            sampler,
+            extra,
+            storage,
+            progress,
         )
         with Run(session, builders, settings) as run:
             findings = run.finish()
@@ -58,7 +69,9 @@ def tune(
             try:
                 run.publish(result, entry)
                 if cache:
-                    store.add(store.DeviceCache(session.device.name, session.device.platform, [entry]))
+                    store.add(
+                        store.DeviceCache(session.device.name, session.device.platform, [entry])
+                    )
             except StorageError as error:
                 error.result = result
                 raise
@@ -73,7 +86,9 @@ def open_session(problem: Problem, device: DeviceChoice) -> Iterator[Session]:
     with lease() as worker:
         code = code_of(problem.kernel)
         if code.reread() != code:
-            raise ProblemError(f"A header of {code.name} changed since it was built. Build it again.")
+            raise ProblemError(
+                f"A header of {code.name} changed since it was built. Build it again."
+            )
         if device is None and not isinstance(problem.kernel, Source):
             device = devices_of(problem.kernel)[0]
         info = worker.open(device)

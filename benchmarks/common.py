@@ -97,7 +97,9 @@ class Judge:
         self.medians_us({None: launches[None]}, 1)
         slow = self.medians_us({None: launches[None]}, 1)[None] > 5000
         if slow and self.info.type == "gpu":  # groups this small would take seconds each
-            launches = {s: v for s, v in launches.items() if not s or np.prod(s) >= 24 or s in picks}
+            launches = {
+                s: v for s, v in launches.items() if not s or np.prod(s) >= 24 or s in picks
+            }
         rough = self.medians_us(launches, 1 if slow else 3)
         best = sorted(rough, key=rough.get)[: 6 if slow else 24]
         rounds = 7 if slow else int(np.clip(1e5 / rough[best[0]], 31, 201))

@@ -24,7 +24,9 @@ def run_ours(names, cpu, device, runs):
         for seed in range(runs):
             began = time.perf_counter()
             result = autotune.tune(problem, device=device, seed=seed, cache=False)
-            outcome[name].append((time.perf_counter() - began, result.local_size, len(result.rows) - 1))
+            outcome[name].append(
+                (time.perf_counter() - began, result.local_size, len(result.rows) - 1)
+            )
     return outcome
 
 
@@ -45,7 +47,9 @@ def run_peer(legal, cpu, device):
                 strategy_options={"max_fevals": min(80, len(sizes))}, quiet=True,
                 **common.kernel_tuner_device(device),
             )  # fmt: skip
-        best = min((r for r in results if isinstance(r.get("time"), float)), key=lambda r: r["time"])
+        best = min(
+            (r for r in results if isinstance(r.get("time"), float)), key=lambda r: r["time"]
+        )
         outcome[name] = time.perf_counter() - began, tuple(best[n] for n in names)
     return outcome
 
@@ -66,7 +70,9 @@ def judge_picks(legal, cpu, device, picks):
     for name, sizes in legal.items():
         problem = problems.make(name, cpu)
         args = judge.upload(problem.args)
-        times[name] = judge.sweep(judge.kernel(problem.kernel, args), problem.global_size, sizes, picks[name])
+        times[name] = judge.sweep(
+            judge.kernel(problem.kernel, args), problem.global_size, sizes, picks[name]
+        )
     return times
 
 
@@ -100,10 +106,21 @@ def main():
         versus = ["", "", ""]
         if name in peer:
             peer_s, peer_pick = peer[name]
-            versus = [f"{peer_s:.1f}", f"{peer_s / seconds:.1f}×", f"{times[peer_pick] / best - 1:.1%}"]
+            versus = [
+                f"{peer_s:.1f}",
+                f"{peer_s / seconds:.1f}×",
+                f"{times[peer_pick] / best - 1:.1%}",
+            ]
         cells = [name, len(legal[name]), f"{best:.0f}", tried, f"{seconds:.2f}", *versus[:2]]
-        cells += [f"{mine[0] / best - 1:.1%} ({format_size(pick)})", versus[2], f"{times[None] / mine[0]:.2f}×"]
-        cells += [f"{sum(t <= 1.01 * best for t in mine)} of {len(mine)}", f"{times[None] / max(mine):.3f}×"]
+        cells += [
+            f"{mine[0] / best - 1:.1%} ({format_size(pick)})",
+            versus[2],
+            f"{times[None] / mine[0]:.2f}×",
+        ]
+        cells += [
+            f"{sum(t <= 1.01 * best for t in mine)} of {len(mine)}",
+            f"{times[None] / max(mine):.3f}×",
+        ]
         print("| " + " | ".join(map(str, cells)) + " |")
 
 

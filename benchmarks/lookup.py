@@ -41,10 +41,20 @@ def peer_results(sizes):
     from kernel_tuner.integration import TuneResults
 
     data = [
-        {"device_name": "card", "problem_size": f"{x}x{y}", "tunable_parameters": {"block_size_x": 32}, "time": 1.0}
+        {
+            "device_name": "card",
+            "problem_size": f"{x}x{y}",
+            "tunable_parameters": {"block_size_x": 32},
+            "time": 1.0,
+        }
         for x, y in sizes
     ]
-    meta = {"version_number": "1.0", "kernel_name": "blur", "kernel_string": "", "objective": "time"}
+    meta = {
+        "version_number": "1.0",
+        "kernel_name": "blur",
+        "kernel_string": "",
+        "objective": "time",
+    }
     meta |= {"objective_higher_is_better": False, "tunable_parameters": ["block_size_x"]}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "results.json").write_text(json.dumps(meta | {"data": data}))
@@ -66,11 +76,21 @@ def main():
     for count in (5, 1000, 10_000):
         grid = [(8 * x, 8 * y) for x in range(40, 640) for y in range(30, 480)]
         sizes = [*chance.sample(grid, count - 1), size]
-        store.update(cache, lambda _, sizes=sizes: [replace(cache.entries[0], global_size=s) for s in sizes])
-        runs = [subprocess.check_output([sys.executable, "-Wignore", "-c", FRESH, problem.kernel.path]) for _ in range(7)]
+        store.update(
+            cache, lambda _, sizes=sizes: [replace(cache.entries[0], global_size=s) for s in sizes]
+        )
+        runs = [
+            subprocess.check_output([sys.executable, "-Wignore", "-c", FRESH, problem.kernel.path])
+            for _ in range(7)
+        ]
         import_s, first_s = np.median([list(map(float, run.split())) for run in runs], axis=0)
         ours_us = each_us("look(kernel, size)", look=best_local_size, kernel=kernel, size=size)
-        peer_us = each_us("look('card', size)", 100_000 // count, look=peer_results(sizes).get_best_config, size=size)
+        peer_us = each_us(
+            "look('card', size)",
+            100_000 // count,
+            look=peer_results(sizes).get_best_config,
+            size=size,
+        )
         new_us = []
         for other in chance.sample(grid, 2000):
             began = time.perf_counter()
@@ -87,7 +107,9 @@ def main():
 
     call = "launch(queue, kernel, size, None, None, None, False, False)"
     names = {"queue": cl.CommandQueue(context), "kernel": kernel, "size": size}
-    added_us = each_us(call, launch=applier.with_stored_sizes(launch), **names) - each_us(call, launch=launch, **names)
+    added_us = each_us(call, launch=applier.with_stored_sizes(launch), **names) - each_us(
+        call, launch=launch, **names
+    )
     print(f"`autotune run` adds {added_us:.2f} µs to a launch")
 
 

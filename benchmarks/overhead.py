@@ -38,7 +38,9 @@ def listing():
         ("many divisors", (897612484786617600,) * 3, False),
         ("three padded axes", (1000,) * 3, True),
     ]:
-        space, seconds = timed(lambda whole=whole, free=free: list_space(CPU, whole, free=(free,) * 3))
+        space, seconds = timed(
+            lambda whole=whole, free=free: list_space(CPU, whole, free=(free,) * 3)
+        )
         print(f"Listing, limit 8192, {label}: {len(space):,} sizes in {seconds * 1e3:.1f} ms")
 
 
@@ -49,16 +51,25 @@ def per_trial():
     trials = [Trial(space[index], "ok", (time_us,)) for index, time_us in enumerate(noise.tolist())]
     for count in (60, len(space)):
         with tempfile.TemporaryDirectory() as folder:
-            search = Search(space, Recording(trials), whole, HARDWARE, journal=Journal(Path(folder, "journal")))
-            seconds = timed(lambda search=search, count=count: search.run(exhaustive=True, most=count))[1]
-        print(f"{count:,} trials among {len(space):,} sizes, journal included: {seconds / count * 1e3:.2f} ms each")
+            search = Search(
+                space, Recording(trials), whole, HARDWARE, journal=Journal(Path(folder, "journal"))
+            )
+            seconds = timed(
+                lambda search=search, count=count: search.run(exhaustive=True, most=count)
+            )[1]
+        print(
+            f"{count:,} trials among {len(space):,} sizes, journal included: {seconds / count * 1e3:.2f} ms each"
+        )
 
 
 def million():
     def set_up():
         parameters = {name: [1, 2, 4, 8, 16, 32, 64, 128] for name in "ABCD"}
         space = list_space(GPU, (7680, 4320), parameters=parameters)
-        count, space = len(space), space.narrowed("where", lambda c: c.parameters["A"] <= c.local_size[0])
+        count, space = (
+            len(space),
+            space.narrowed("where", lambda c: c.parameters["A"] <= c.local_size[0]),
+        )
         Search(space, Recording([]), (7680, 4320), HARDWARE, journal=Journal(None))
         return count
 
@@ -76,7 +87,9 @@ def check(device):
         checker.adopt(launch, checker.run(launch, 60))
         runs = [timed(lambda: checker.run(launch, 60)) for _ in range(9)]
     added_ms = statistics.median(seconds * 1e3 - outcome.time_us / 1e3 for outcome, seconds in runs)
-    print(f"{session.device.name}: restoring and checking 160 MB of output and as much input adds {added_ms:.2f} ms")
+    print(
+        f"{session.device.name}: restoring and checking 160 MB of output and as much input adds {added_ms:.2f} ms"
+    )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ class Landscape:
 def landscapes(files):
     table = read_reports(files)
     table = table[table.local_size != "default"]
-    for (_, device, kernel, whole), rows in table.groupby(["report", "device", "kernel", "global_size"], sort=False):
+    for (_, device, kernel, whole), rows in table.groupby(
+        ["report", "device", "kernel", "global_size"], sort=False
+    ):
         trials, medians = {}, {}
         for row in rows.itertuples():
             parameters = dict(map(parse_setting, row.parameters.split()))
@@ -49,7 +51,9 @@ def landscapes(files):
                 medians[candidate] = row.median_us
         # Other tools' files record no limits; these are common on GPUs.
         usual = {"compute_units": 64, "preferred_multiple": 32, "kernel_limit": 1024}
-        facts = [guess if pd.isna(v := getattr(row, name)) else int(v) for name, guess in usual.items()]
+        facts = [
+            guess if pd.isna(v := getattr(row, name)) else int(v) for name, guess in usual.items()
+        ]
         axes = len(candidate.local_size)
         size = (*parse_size(whole), 1, 1)[:axes] if whole else (1 << 20,) * axes
         if medians:
@@ -108,7 +112,9 @@ def with_kernel_tuner(strategy):
 
 PEERS = {
     "tpe": with_sampler(lambda seed: optuna.samplers.TPESampler(seed=seed)),
-    "random": lambda landscape, _, seed: random.Random(seed).sample(list(landscape.trials), len(landscape.trials)),
+    "random": lambda landscape, _, seed: random.Random(seed).sample(
+        list(landscape.trials), len(landscape.trials)
+    ),
     **{name: with_kernel_tuner(name) for name in ("bayes_opt", "genetic_algorithm", "pso")},
 }
 
@@ -124,9 +130,13 @@ def shares(order, landscape, after, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
-    parser.add_argument("--after", default="10,20", type=lambda text: list(map(int, text.split(","))))
+    parser.add_argument(
+        "--after", default="10,20", type=lambda text: list(map(int, text.split(",")))
+    )
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--peers", action="store_true", help="add Kernel Tuner's strategies, TPE and random search")
+    parser.add_argument(
+        "--peers", action="store_true", help="add Kernel Tuner's strategies, TPE and random search"
+    )
     parser.add_argument("--each", action="store_true", help="list every problem")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
@@ -136,14 +146,20 @@ def main():
     except AutotuneError as error:
         parser.exit(1, f"{error}\n")
     summary = {}
-    for name, order in {"autotune": with_sampler(lambda _: None), **(PEERS if options.peers else {})}.items():
+    for name, order in {
+        "autotune": with_sampler(lambda _: None),
+        **(PEERS if options.peers else {}),
+    }.items():
         table = np.array([shares(order, p, options.after, options.seeds) for p in problems])
         summary[name] = {
             str(count): {"mean": round(column.mean(), 4), "worst": round(column.min(), 4)}
             for count, column in zip(options.after, table.T, strict=True)
         }
         if not options.json:
-            cells = (f"after {n}: {s['mean']:.3f} (worst {s['worst']:.3f})" for n, s in summary[name].items())
+            cells = (
+                f"after {n}: {s['mean']:.3f} (worst {s['worst']:.3f})"
+                for n, s in summary[name].items()
+            )
             print(f"{name:<18}", "  ".join(cells), flush=True)
             for problem, row in zip(problems, table, strict=True) if options.each else ():
                 print(f"  {problem.name}:", *(f"{share:.3f}" for share in row))

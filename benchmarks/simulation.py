@@ -30,10 +30,15 @@ class NoisyDevice:
 def false_claims(noise, runs):
     contenders = [Candidate((side,)) for side in range(1, 9)]
     true_us = dict.fromkeys([*contenders, DEFAULT], 100)
-    verdicts = (decide(NoisyDevice(true_us, noise, seed), contenders, DEFAULT, allowance_s=60) for seed in range(runs))
+    verdicts = (
+        decide(NoisyDevice(true_us, noise, seed), contenders, DEFAULT, allowance_s=60)
+        for seed in range(runs)
+    )
     return sum(verdict.gain for verdict in verdicts) / runs
 
 
 if __name__ == "__main__":
     for noise in (0.003, 0.01, 0.05, 0.15):
-        print(f"noise {noise:.1%}: a gain was claimed in {false_claims(noise, 1000):.1%} of 1,000 runs")
+        print(
+            f"noise {noise:.1%}: a gain was claimed in {false_claims(noise, 1000):.1%} of 1,000 runs"
+        )

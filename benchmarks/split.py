@@ -29,8 +29,12 @@ def main():
     results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     size = 4 * 1600 * 600 * options.images
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-    print(f"{len(results)} kernels tuned in {time.perf_counter() - began:.1f} s, making the data included")
-    print(f"Peak memory of the command {peak / 1e9:.2f} GB; its input and reference are {2 * size / 1e9:.2f} GB")
+    print(
+        f"{len(results)} kernels tuned in {time.perf_counter() - began:.1f} s, making the data included"
+    )
+    print(
+        f"Peak memory of the command {peak / 1e9:.2f} GB; its input and reference are {2 * size / 1e9:.2f} GB"
+    )
 
     judge = common.Judge(options.device)
     source, target = (cl.Buffer(judge.context, cl.mem_flags.READ_WRITE, size) for _ in range(2))

@@ -17,7 +17,9 @@ from benchmarks.live import apart
 
 
 def product(n):
-    return next(targets.load(targets.locate("matmul"), targets.Flags("matmul_registers", settings={"n": n})))
+    return next(
+        targets.load(targets.locate("matmul"), targets.Flags("matmul_registers", settings={"n": n}))
+    )
 
 
 def run_ours(n, device, seed):
@@ -44,7 +46,9 @@ def run_peer(n, device, legal):
     common.start_cold()
     problem = product(n)
     names = [*common.BLOCK_NAMES[:2], *problem.parameters]
-    values, allowed = common.kernel_tuner_space([(*c.local_size, *c.parameters.values()) for c in legal], names)
+    values, allowed = common.kernel_tuner_space(
+        [(*c.local_size, *c.parameters.values()) for c in legal], names
+    )
     began = time.perf_counter()
     import kernel_tuner
 
@@ -55,7 +59,10 @@ def run_peer(n, device, legal):
             lang="OpenCL", strategy="genetic_algorithm", quiet=True, **common.kernel_tuner_device(device),
         )  # fmt: skip
     best = min((r for r in results if isinstance(r.get("time"), float)), key=lambda r: r["time"])
-    pick = Candidate((best["block_size_x"], best["block_size_y"]), {name: best[name] for name in problem.parameters})
+    pick = Candidate(
+        (best["block_size_x"], best["block_size_y"]),
+        {name: best[name] for name in problem.parameters},
+    )
     return time.perf_counter() - began, pick
 
 
@@ -73,18 +80,28 @@ def main():
     judge, problem = common.Judge(device), product(n)
     args = judge.upload(problem.args)
     launches = {
-        c: (judge.kernel(problem.kernel, args, [f"-D{k}={v}" for k, v in c.parameters.items()]), problem.launch_size(c), c.local_size)
+        c: (
+            judge.kernel(problem.kernel, args, [f"-D{k}={v}" for k, v in c.parameters.items()]),
+            problem.launch_size(c),
+            c.local_size,
+        )
         for c in {run[1] for run in ours + peer}
     }
     times = judge.medians_us(launches, 51)
     goal_us = statistics.median(times[pick] for _, pick in peer)
-    print(f"{judge.info.name}, n = {n}, {len(legal):,} candidates; the peer's median pick takes {goal_us:.0f} µs")
+    print(
+        f"{judge.info.name}, n = {n}, {len(legal):,} candidates; the peer's median pick takes {goal_us:.0f} µs"
+    )
     for seconds, pick in peer:
         print(f"genetic_algorithm: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}")
     for seconds, pick, timeline in ours:
-        reached = next((f"after {at:.1f} s" for at, time_us, _ in timeline if time_us <= goal_us), "never")
+        reached = next(
+            (f"after {at:.1f} s" for at, time_us, _ in timeline if time_us <= goal_us), "never"
+        )
         builds = len({str(c.parameters) for *_, c in timeline})
-        print(f"autotune: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}; {len(timeline)} candidates of {builds} builds; as fast as the peer {reached}")
+        print(
+            f"autotune: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}; {len(timeline)} candidates of {builds} builds; as fast as the peer {reached}"
+        )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ to_grey, smooth, posterise = program.to_grey, program.smooth_and_turn, program.p
 
 pixels = np.random.default_rng(0).integers(0, 256, (height, width, 4), np.uint8)
 rgba = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=pixels)
-grey, turned, out = (cl.Buffer(context, cl.mem_flags.READ_WRITE, n * width * height) for n in (4, 4, 1))
+grey, turned, out = (
+    cl.Buffer(context, cl.mem_flags.READ_WRITE, n * width * height) for n in (4, 4, 1)
+)
 result = np.empty((height, width), np.uint8)
 
 

@@ -22,6 +22,7 @@ def problems(n=240):
     def dividing(*values):
         return [value for value in values if n % value == 0]
 
+    sides = dividing(*range(1, 257))
     return [
         autotune.Problem(autotune.Source(SOURCE, "matmul"), args=args, **shared),
         autotune.Problem(
@@ -40,7 +41,7 @@ def problems(n=240):
                 "SPREAD": [0, 1],
             },
             grid=lambda c: (n // c.parameters["TILE_X"], n // c.parameters["TILE_Y"]),
-            local_sizes=[(x, y) for x in dividing(*range(1, 257)) for y in dividing(*range(1, 33))],
+            local_sizes=[(x, y) for x in sides for y in sides if min(n, 16) <= x * y <= 256],
             **shared,
         ),
     ]

@@ -12,7 +12,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-_OPTIONAL = [Path(sys.prefix, "lib/libintelocl.so"), Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")]
+_OPTIONAL = [
+    Path(sys.prefix, "lib/libintelocl.so"),
+    Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so"),
+]
 os.environ.setdefault("OCL_ICD_FILENAMES", ":".join(str(p) for p in _OPTIONAL if p.exists()))
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles again for every size
 os.environ.pop("PYOPENCL_CTX", None)
@@ -97,7 +100,9 @@ def python(device_env, tmp_path):
     def run(*args, status=0, env=(), **more):
         command = [sys.executable, *map(str, args)]
         env = {**device_env, "AUTOTUNE_CACHE_DIR": os.environ["AUTOTUNE_CACHE_DIR"], **dict(env)}
-        done = subprocess.run(command, capture_output=True, text=True, env=env, cwd=tmp_path, **more)
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=env, cwd=tmp_path, **more
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

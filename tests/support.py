@@ -42,13 +42,19 @@ def doubling(kernel, count=48, **more):
 
 
 def summing(kernel, count=200, **more):
-    args = [np.ones(count, np.int32), np.zeros(1, np.int32), lambda c: cl.LocalMemory(4 * c.local_size[0])]
+    args = [
+        np.ones(count, np.int32),
+        np.zeros(1, np.int32),
+        lambda c: cl.LocalMemory(4 * c.local_size[0]),
+    ]
     return Problem(kernel, count, args, **more)
 
 
 def with_quirk(statement):
     """The doubling kernel, after a statement that may use `size`, `i`, `in` and `out`."""
-    prelude = f"{{\n    const size_t size = get_local_size(0), i = get_global_id(0);\n    {statement}\n"
+    prelude = (
+        f"{{\n    const size_t size = get_local_size(0), i = get_global_id(0);\n    {statement}\n"
+    )
     return DOUBLE.replace("{\n", prelude)
 
 
@@ -78,5 +84,8 @@ def entry(global_size, right, wrong="", **changes):
 def put(kernel, device, *entries, driver=None):
     """Store invented entries as this kernel's on this device."""
     info, code = describe(device), code_of(kernel)
-    own = [replace(e, code=code.digest, kernel=code.name, driver=driver or info.driver) for e in entries]
+    own = [
+        replace(e, code=code.digest, kernel=code.name, driver=driver or info.driver)
+        for e in entries
+    ]
     store.add(store.DeviceCache(info.name, info.platform, own))

@@ -5,10 +5,10 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 from pyopencl import cltypes
-from tests.support import DOUBLE, build, doubling, floats, statuses
 
 import autotune
 from autotune import Problem, ProblemError, targets
+from tests.support import DOUBLE, build, doubling, floats, statuses
 
 
 def test_structs_vectors_and_typedefs(source, tune, runtime):
@@ -24,8 +24,17 @@ def test_structs_vectors_and_typedefs(source, tune, runtime):
         }""")
     item = np.dtype([("tag", "i1"), ("weight", "f4"), ("count", "i4")], align=True)
     expected = np.array([(3, 8.5, 15 + i) for i in range(6)], item)
-    args = [np.zeros(6, item), np.array((1, 2, 10), item), cltypes.make_float4(0, 0, 0, 4), (0, 5), 0.5, 2]
-    result = tune(Problem(kernel, 6, args, reference={0: expected}, local_sizes=[1, 2, 3]), device=runtime)
+    args = [
+        np.zeros(6, item),
+        np.array((1, 2, 10), item),
+        cltypes.make_float4(0, 0, 0, 4),
+        (0, 5),
+        0.5,
+        2,
+    ]
+    result = tune(
+        Problem(kernel, 6, args, reference={0: expected}, local_sizes=[1, 2, 3]), device=runtime
+    )
     assert "index 4.count is 20, expected 19" in result.trials.set_index("local_size").reason["3"]
     assert statuses(result)["2"] in ("ok", "pruned")
 
@@ -36,8 +45,12 @@ def test_the_callers_buffers_and_arrays_are_copied_and_never_changed(queue):
     y, x = floats(48), floats(64, seed=1)
     flags = cl.mem_flags.COPY_HOST_PTR | cl.mem_flags.HOST_NO_ACCESS
     hidden, array = cl.Buffer(queue.context, flags, hostbuf=y), cl_array.to_device(queue, x)
-    assert not autotune.tune(Problem(kernel, 48, [hidden, array[16:]], reference={0: y + x[16:]})).rejected
-    assert not autotune.tune(Problem(kernel, 64, [array, array.data], reference={0: 2 * x})).rejected
+    assert not autotune.tune(
+        Problem(kernel, 48, [hidden, array[16:]], reference={0: y + x[16:]})
+    ).rejected
+    assert not autotune.tune(
+        Problem(kernel, 64, [array, array.data], reference={0: 2 * x})
+    ).rejected
     np.testing.assert_array_equal(array.get(), x)
 
 
@@ -58,13 +71,21 @@ def test_the_callers_images_and_samplers(queue):
             const int4 at = (int4)(get_global_id(0), get_global_id(1), get_global_id(2), 0);
             if (get_local_size(2) != 2) write_imageui(out, at, read_imageui(in, sampler, at + (int4)(1, 0, 0, 0)));
         }"""
-    context, pixels = queue.context, np.random.default_rng(0).integers(1, 255, (2, 3, 4, 4), np.uint8)
+    context, pixels = (
+        queue.context,
+        np.random.default_rng(0).integers(1, 255, (2, 3, 4, 4), np.uint8),
+    )
     form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT8)
     image = cl.create_image(context, cl.mem_flags.COPY_HOST_PTR, form, (4, 3, 2), hostbuf=pixels)
     sampler = cl.Sampler(context, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.NEAREST)
     args = [image, np.zeros_like(pixels), sampler]
     kernel = cl.Program(context, text).build().shift
-    seen = statuses(autotune.tune(Problem(kernel, (4, 3, 2), args, reference={1: pixels[:, :, [1, 2, 3, 3]]}), exhaustive=True))
+    seen = statuses(
+        autotune.tune(
+            Problem(kernel, (4, 3, 2), args, reference={1: pixels[:, :, [1, 2, 3, 3]]}),
+            exhaustive=True,
+        )
+    )
     assert (seen["4x3x2"], seen["4x3x1"] == "wrong") == ("wrong", False)
 
 
@@ -89,8 +110,13 @@ def test_outputs_whose_length_follows_the_candidate_need_observe(source, tune):
 
 
 def test_a_grid_launches_groups_times_local_and_is_never_inferred(source, tune, device):
-    kernel, args = source(PARTIAL_SUMS), [np.arange(100, dtype=np.int32), 100, np.zeros(4, np.int32)]
-    problem = Problem(kernel, 100, args, grid=lambda c: 4 * c.local_size[0], observe=lambda a: a[2].sum())
+    kernel, args = (
+        source(PARTIAL_SUMS),
+        [np.arange(100, dtype=np.int32), 100, np.zeros(4, np.int32)],
+    )
+    problem = Problem(
+        kernel, 100, args, grid=lambda c: 4 * c.local_size[0], observe=lambda a: a[2].sum()
+    )
     result = tune(problem)
     assert result.launch_size == (4 * result.local_size[0],)
     launch = autotune.best_launch(kernel, 100, device)
@@ -107,11 +133,15 @@ def test_a_macro_tied_to_the_size(source, tune, device):
             data[get_global_id(0)] = tile[get_local_id(0)] + 1;
         }"""
     kernel = source(text)
-    result = tune(Problem(kernel, 6, [np.zeros(6, np.int32)], defines=lambda c: {"BLOCK": c.local_size[0]}))
+    result = tune(
+        Problem(kernel, 6, [np.zeros(6, np.int32)], defines=lambda c: {"BLOCK": c.local_size[0]})
+    )
     assert set(statuses(result)) == {"1", "2", "3", "6"} and not result.rejected
     assert autotune.best_launch(kernel, 6, device).macros == {"BLOCK": str(result.local_size[0])}
     for block, count in ((2, 6), (3, 600), (8, 64)):
-        assert autotune.best_local_size(build(device, text, "flip", [f"-DBLOCK={block}"]), count) == (block,)
+        assert autotune.best_local_size(
+            build(device, text, "flip", [f"-DBLOCK={block}"]), count
+        ) == (block,)
     with pytest.raises(autotune.NoSafeSizeError):
         autotune.best_local_size(build(device, text, "flip", ["-DBLOCK=2"]), 7)
 
@@ -135,11 +165,16 @@ def test_parameters_are_searched_with_the_size(source, tune, device, monkeypatch
     )  # fmt: skip
     result = tune(problem, exhaustive=True)
     assert requests.count("build") == 4
-    by_variant = result.trials[result.trials.local_size != "default"].groupby("parameters").status.agg(list)
+    by_variant = (
+        result.trials[result.trials.local_size != "default"].groupby("parameters").status.agg(list)
+    )
     assert by_variant["WIDE=3"] == ["build_failed"] and set(by_variant["WIDE=4"]) == {"wrong"}
     assert result.parameters["WIDE"] in (1, 2)
     launch = autotune.best_launch(kernel, 24, device)
-    assert (launch.options, launch.global_size) == ([f"-DWIDE={result.parameters['WIDE']}"], result.launch_size)
+    assert (launch.options, launch.global_size) == (
+        [f"-DWIDE={result.parameters['WIDE']}"],
+        result.launch_size,
+    )
     assert 12 % autotune.best_local_size(build(device, text, "fill", ["-DWIDE=2"]), 12)[0] == 0
     with pytest.raises(autotune.NoSafeSizeError):
         autotune.best_local_size(build(device, text, "fill", ["-DWIDE=4"]), 6)
@@ -163,12 +198,20 @@ def test_headers_offsets_and_awkward_files(tmp_path, tune, runtime):
         b"__kernel void put(__global int *out) { out[get_global_id(0)] = VALUE + MORE; }\r\n"
     )
     kernel = autotune.Source(folder / "k.cl", options="-D MORE=1")
-    problem = Problem(kernel, 4, [np.zeros(6, np.int32)], global_offset=2, reference={0: [0, 0, 6, 6, 6, 6]})
+    problem = Problem(
+        kernel, 4, [np.zeros(6, np.int32)], global_offset=2, reference={0: [0, 0, 6, 6, 6, 6]}
+    )
     assert not tune(problem, device=runtime).rejected
 
 
 def test_a_required_size_is_the_one_candidate(source, tune, runtime):
-    result = tune(doubling(source(DOUBLE.replace("void", "__attribute__((reqd_work_group_size(512,1,1))) void")), 1024), device=runtime)
+    result = tune(
+        doubling(
+            source(DOUBLE.replace("void", "__attribute__((reqd_work_group_size(512,1,1))) void")),
+            1024,
+        ),
+        device=runtime,
+    )
     assert (list(result.trials.local_size), result.speedup) == (["512"], None)
 
 
@@ -188,10 +231,19 @@ def test_the_drivers_choice_is_the_one_this_kernel_gets(source, tune, runtime, s
         "called": f"kernel void tell(__global int *);\nkernel void tell{body}\nkernel void other(global int *o) {{ tell(o); }}",
     }[style]
     context, seen = cl.Context([runtime]), np.zeros(2, np.int32)
-    queue, buffer = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=seen)
+    queue, buffer = (
+        cl.CommandQueue(context),
+        cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=seen),
+    )
     cl.Program(context, text).build().tell(queue, (6000,), None, buffer)
     cl.enqueue_copy(queue, seen, buffer)
-    problem = Problem(source(text, "tell"), 6000, [np.zeros(2, np.int32)], observe=lambda a: a[0][1], local_sizes=[10])
+    problem = Problem(
+        source(text, "tell"),
+        6000,
+        [np.zeros(2, np.int32)],
+        observe=lambda a: a[0][1],
+        local_sizes=[10],
+    )
     assert tune(problem, device=runtime).driver_choice == (seen[0],)
 
 
@@ -222,7 +274,10 @@ def test_bundled_problems_meet_their_references(tune, name, settings):
     ("args", "message"),
     [
         ([floats(4)], r"twice takes 2 arguments \(float\* in, float\* out\), but got 1"),
-        ([np.ones(4), floats(4)], r"argument 0 \(float\* in\), pass an array of float32, not an array of float64"),
+        (
+            [np.ones(4), floats(4)],
+            r"argument 0 \(float\* in\), pass an array of float32, not an array of float64",
+        ),
         ([3, floats(4)], "pass an array of numbers"),
         ([floats(0), floats(4)], "non-empty"),
         ([lambda c: 1 / 0, floats(4)], "`args` function raised ZeroDivisionError"),

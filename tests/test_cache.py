@@ -11,7 +11,16 @@ from autotune.cache import store
 from autotune.cache.entry import Build
 from tests.support import DOUBLE, build, entry, put
 
-HOSTILE = ['a"b\\', "*/ ??/ #error\n", "Intel(R) UHD Graphics 630", "../x/y", "%s%n é\t1", "a", "ab", "$rows"]
+HOSTILE = [
+    'a"b\\',
+    "*/ ??/ #error\n",
+    "Intel(R) UHD Graphics 630",
+    "../x/y",
+    "%s%n é\t1",
+    "a",
+    "ab",
+    "$rows",
+]
 
 
 def add(*entries, device="card", **how):
@@ -52,7 +61,11 @@ def test_merging_in_any_order_keeps_the_newest_of_each(tmp_path, runs):
 
 def test_merge_list_and_remove(cli, tmp_path):
     add(entry((8,), "4:1.00"))
-    add(entry((16,), "4:1.00"), entry((8,), "2:1.00", code="other", kernel="blur"), folder=tmp_path / "a")
+    add(
+        entry((16,), "4:1.00"),
+        entry((8,), "2:1.00", code="other", kernel="blur"),
+        folder=tmp_path / "a",
+    )
     add(entry((8,), "8:1.00"), device="another", folder=tmp_path / "b")
     (tmp_path / "bad.json").write_text("{")
     assert "bad.json is damaged" in cli("cache", "merge", "a", "bad.json", status=1).stderr
@@ -92,7 +105,9 @@ def c_lookup(cli, tmp_path):
         subprocess.run(["cc", *strict, "host.c", "-o", "host"], cwd=tmp_path, check=True)
 
         def ask(device, kernel, size):
-            words = subprocess.check_output([tmp_path / "host", device, kernel, *map(str, size)]).split()
+            words = subprocess.check_output(
+                [tmp_path / "host", device, kernel, *map(str, size)]
+            ).split()
             return tuple(map(int, words)) or None
 
         return ask, notes
@@ -113,11 +128,16 @@ def test_the_c_header_with_hostile_names_and_with_none(c_lookup):
 def test_the_c_header_answers_as_python_does(c_lookup, device):
     kernel = build(device, DOUBLE, "twice")
     entries = [entry((8 * n,), f"{n}:1.00 8:2.00") for n in range(1, 20)]
-    entries += [entry((7, 9), "4x4:1.00@8x12 7x3:2.00"), entry((11, 11), "1x1:9.00", default_wins=True)]
+    entries += [
+        entry((7, 9), "4x4:1.00@8x12 7x3:2.00"),
+        entry((11, 11), "1x1:9.00", default_wins=True),
+    ]
     put(kernel, device, *entries)
     ask, _ = c_lookup()
     for made in entries:
-        assert ask(device.name, "twice", made.global_size) == autotune.best_local_size(kernel, made.global_size)
+        assert ask(device.name, "twice", made.global_size) == autotune.best_local_size(
+            kernel, made.global_size
+        )
     assert ask(device.name, "twice", (1000,)) is None
 
 

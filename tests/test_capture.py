@@ -37,15 +37,24 @@ def test_every_way_of_launching_is_seen_with_the_data_from_just_before(runtime):
         kernel.set_arg(2, np.int32(1000))
         cl.enqueue_nd_range_kernel(queue, kernel, (2,), (3,), g_times_l=True)
     assert first_of(queue, data) == 1111
-    seen = [(p.global_size, p.reference, p.args[0].view("i4")[0], p.args[0] is p.args[1]) for p in launches]
+    seen = [
+        (p.global_size, p.reference, p.args[0].view("i4")[0], p.args[0] is p.args[1])
+        for p in launches
+    ]
     assert seen == [((24,), None, 0, True), ((12,), (4,), 11, True), ((6,), (3,), 111, True)]
     assert [record.launches for record in launches.records] == [2, 1, 1]
     assert not autotune.tune(launches[1], budget=0.1).rejected
-    assert cl.enqueue_nd_range_kernel is cl._cl.enqueue_nd_range_kernel and not hooks.arguments_of(kernel)
+    assert cl.enqueue_nd_range_kernel is cl._cl.enqueue_nd_range_kernel and not hooks.arguments_of(
+        kernel
+    )
 
 
 def test_a_launch_behind_a_user_event_does_not_block(queue):
-    kernel, data, gate = cl.Program(queue.context, ADD).build().add, buffer(queue), cl.UserEvent(queue.context)
+    kernel, data, gate = (
+        cl.Program(queue.context, ADD).build().add,
+        buffer(queue),
+        cl.UserEvent(queue.context),
+    )
     with autotune.capture() as launches:
         kernel(queue, (24,), None, data, data, np.int32(1), wait_for=[gate])
         gate.set_status(cl.command_execution_status.COMPLETE)
@@ -66,12 +75,18 @@ def test_what_cannot_be_captured_runs_untouched_and_is_listed(queue, cpu):
     assert re.fullmatch("1:.*binary.*1:.*SVM.*1:.*memory cap.*3:past the limit of 4 .*", reasons)
 
 
-@pytest.mark.parametrize(("passed", "follows_size", "used"), [(None, False, 3), ((4,), False, 4), (None, True, None)])
+@pytest.mark.parametrize(
+    ("passed", "follows_size", "used"), [(None, False, 3), ((4,), False, 4), (None, True, None)]
+)
 def test_only_launches_that_pass_none_are_changed(queue, passed, follows_size, used):
     kernel, data = cl.Program(queue.context, TELL).build().tell, buffer(queue)
     kernel(queue, (24,), None, data)
     default = first_of(queue, data)
-    put(build(queue.device, TELL, "tell"), queue.device, entry((24,), "3:1.00", follows_size=follows_size))
+    put(
+        build(queue.device, TELL, "tell"),
+        queue.device,
+        entry((24,), "3:1.00", follows_size=follows_size),
+    )
     with applying():
         for _ in range(2):
             kernel(queue, (24,), passed, data)
@@ -86,7 +101,9 @@ def test_the_stand_in_for_queues_behaves_like_the_class(queue):
 
         made = cl.CommandQueue(queue.context)
         assert made.properties & cl.command_queue_properties.PROFILING_ENABLE
-        assert isinstance(queue, cl.CommandQueue) and isinstance(Mine(queue.context), cl.CommandQueue | None)
+        assert isinstance(queue, cl.CommandQueue) and isinstance(
+            Mine(queue.context), cl.CommandQueue | None
+        )
 
 
 @pytest.mark.parametrize("example", [["pipeline.py", 48, 20, 3], ["pagerank.py", 600]])
@@ -100,13 +117,21 @@ def test_programs_give_the_same_results(python, cli, pytestconfig, example):
     assert stored in ({"to_grey", "smooth_and_turn", "posterise"}, {"gather_rank"})
 
 
-@pytest.mark.parametrize(("ending", "status"), [("sys.exit(7)", 7), ("1 / 0", 1), ("sys.exit('no')", 1)])
+@pytest.mark.parametrize(
+    ("ending", "status"), [("sys.exit(7)", 7), ("1 / 0", 1), ("sys.exit('no')", 1)]
+)
 def test_arguments_output_and_exit_status_are_the_programs(python, cli, tmp_path, ending, status):
-    (tmp_path / "app.py").write_text(textwrap.dedent(f"""
+    (tmp_path / "app.py").write_text(
+        textwrap.dedent(f"""
         import sys
         print(__name__, sys.argv[1:])
-        {ending}"""))
+        {ending}""")
+    )
     plain = python("app.py", "--tune", "-h", status=status)
     for how in (["app.py"], ["--tune", "app.py"], ["-m", "app"]):
         done = cli("run", *how, "--tune", "-h", status=status)
-        assert done.stdout == plain.stdout and plain.stderr[-20:] in done.stderr and "runpy" not in done.stderr
+        assert (
+            done.stdout == plain.stdout
+            and plain.stderr[-20:] in done.stderr
+            and "runpy" not in done.stderr
+        )

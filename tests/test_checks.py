@@ -5,11 +5,11 @@ import pyopencl as cl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.support import DOUBLE, TREE, doubling, floats, statuses, summing, with_quirk
 
 import autotune
 from autotune import CheckError, Problem
 from autotune.measure import tolerance
+from tests.support import DOUBLE, TREE, doubling, floats, statuses, summing, with_quirk
 
 ASSUMES_128 = """
 __kernel void fill(__global int *out)
@@ -37,7 +37,11 @@ def test_odd_shapes_are_tried_even_when_the_budget_is_spent(source, tune):
 
 
 def test_a_kernel_that_assumes_128_needs_a_reference(source, tune, device, cache_dir):
-    kernel = source(ASSUMES_128.replace("i = get_local_id(0)", "i = get_local_id(0) + 512 * (get_local_size(0) > 128)"))
+    kernel = source(
+        ASSUMES_128.replace(
+            "i = get_local_id(0)", "i = get_local_id(0) + 512 * (get_local_size(0) > 128)"
+        )
+    )
     args = [np.zeros(512, np.int32)]
     with pytest.raises(CheckError, match=r"Local sizes disagree: \d+ .* than .*--reference \d+"):
         tune(Problem(kernel, 96, args))
@@ -75,12 +79,16 @@ def test_a_size_that_writes_nothing_does_not_inherit_the_last_output(source, tun
 def test_a_size_that_skips_only_zeros_is_wrong(source, tune):
     values = np.float32([0, 0, 1, 2] * 3)
     kernel = source(with_quirk("if (size == 3 && in[i] == 0) return;"))
-    result = tune(Problem(kernel, 12, [values, np.zeros_like(values)], reference=(4,)), exhaustive=True)
+    result = tune(
+        Problem(kernel, 12, [values, np.zeros_like(values)], reference=(4,)), exhaustive=True
+    )
     assert statuses(result)["3"] == "wrong"
 
 
 def test_a_size_that_damages_an_input_is_wrong_and_the_input_is_mended(source, tune):
-    kernel = source(with_quirk("if (size == 3) { out[i] = 2 * in[i]; ((__global float *)in)[i] = 0; return; }"))
+    kernel = source(
+        with_quirk("if (size == 3) { out[i] = 2 * in[i]; ((__global float *)in)[i] = 0; return; }")
+    )
     result = tune(doubling(kernel, reference=(4,)), exhaustive=True)
     assert [str(trial.candidate) for trial in result.rejected] == ["3"]
     assert "argument 0" in result.rejected[0].reason
@@ -90,7 +98,11 @@ def test_padding_without_a_bounds_check_is_caught(source, tune, runtime):
     kernel = source(DOUBLE)
     problem = doubling(kernel, 21, pad=True, local_sizes=[1, 2, 3, 7, 8, 32])
     result = tune(problem, device=runtime, exhaustive=True)
-    assert {size for size, status in statuses(result).items() if status == "wrong"} == {"2", "8", "32"}
+    assert {size for size, status in statuses(result).items() if status == "wrong"} == {
+        "2",
+        "8",
+        "32",
+    }
     assert "writes outside argument 1 (float* out): index 21 of 21" in result.rejected[0].reason
     assert autotune.best_launch(kernel, 63, runtime).global_size == (63,)
 
@@ -129,7 +141,9 @@ def test_a_huge_marker_value_does_not_widen_the_tolerance(source, tune):
     values = np.full(48, 1e30, np.float32)
     values[7] = 1
     kernel = source(with_quirk("if (size == 3 && i == 7) { out[i] = 3; return; }"))
-    result = tune(Problem(kernel, 48, [values, np.zeros_like(values)], reference=(4,)), exhaustive=True)
+    result = tune(
+        Problem(kernel, 48, [values, np.zeros_like(values)], reference=(4,)), exhaustive=True
+    )
     assert "index 7 is 3.0, expected 2.0" in result.rejected[0].reason
 
 
@@ -140,7 +154,9 @@ def test_one_wrong_element_is_found_wherever_it_lies(source, tune, dtype, place)
         __kernel void mark(__global {dict(u1="uchar", i8="long", f8="double")[dtype]} *out, int place) {{
             out[get_global_id(0)] = 100 + (get_local_size(0) == 37 && get_global_id(0) == place);
         }}""")
-    result = tune(Problem(kernel, 37, [np.zeros(37, dtype), place], reference={0: np.full(37, 100)}))
+    result = tune(
+        Problem(kernel, 37, [np.zeros(37, dtype), place], reference={0: np.full(37, 100)})
+    )
     assert f"index {place} is 101" in result.trials.set_index("local_size").reason["37"]
 
 
@@ -196,7 +212,9 @@ def test_a_size_within_every_reported_limit_may_be_refused(source, tune, runtime
         from dataclasses import replace
 
         info = real(self, *args, **more)
-        big = replace(info.limits, axes=(4 * most,) * 3, device_group=4 * most, kernel_group=4 * most)
+        big = replace(
+            info.limits, axes=(4 * most,) * 3, device_group=4 * most, kernel_group=4 * most
+        )
         return replace(info, limits=big)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -216,7 +234,10 @@ def test_a_zero_time_is_measured_again_or_unusable(source, tune, monkeypatch):
         if method == "check" and args[0].local_size in [(6,), (4,)]:
             return 0.0, reply[1]
         if method == "time":
-            return [0.0 if args[0][n].local_size == (6,) else t for n, t in zip(args[1], reply, strict=True)]
+            return [
+                0.0 if args[0][n].local_size == (6,) else t
+                for n, t in zip(args[1], reply, strict=True)
+            ]
         return reply
 
     monkeypatch.setattr(Worker, "call", stuck_at_six)
@@ -227,8 +248,10 @@ def test_a_zero_time_is_measured_again_or_unusable(source, tune, monkeypatch):
 
 def test_beyond_the_kernel_limit_is_opt_in_checked_and_marked(source, tune, device):
     kernel = source(DOUBLE)
-    limit = cl.Program(cl.Context([device]), DOUBLE).build().twice.get_work_group_info(
-        cl.kernel_work_group_info.WORK_GROUP_SIZE, device
+    limit = (
+        cl.Program(cl.Context([device]), DOUBLE)
+        .build()
+        .twice.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
     )
     with pytest.MonkeyPatch.context() as patch:
         if limit == device.max_work_group_size:  # as NVIDIA reports it

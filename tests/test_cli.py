@@ -21,8 +21,12 @@ ARGS = ["--arg=float[N]", "--arg=float[48]=0"]
 def test_devices_labels_each_limit_and_checks_the_driver(cli, device):
     text = cli("devices", "--check", "--device", device.name).stdout
     assert re.search(r"Per-axis limits +x \d+, y \d+, z \d+ \(each bounds one side", text)
-    assert re.search(rf"Device group limit +{device.max_work_group_size} \(bounds the product", text)
-    assert re.search("Driver check +passed", text) and "A kernel has a group limit of its own" in text
+    assert re.search(
+        rf"Device group limit +{device.max_work_group_size} \(bounds the product", text
+    )
+    assert (
+        re.search("Driver check +passed", text) and "A kernel has a group limit of its own" in text
+    )
 
 
 def test_the_check_fails_a_driver_that_lies(device):
@@ -30,10 +34,15 @@ def test_the_check_fails_a_driver_that_lies(device):
     queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
     lie = "#define get_num_groups(axis) ((axis) == 1 ? 1 : get_global_size(axis) / get_local_size(axis))\n"
     (fault,) = check_driver(queue, "#undef get_num_groups\n" + lie)
-    assert fault.startswith("get_num_groups(1) returned 1, expected 2 (light kernel, global size 8192x2")
+    assert fault.startswith(
+        "get_num_groups(1) returned 1, expected 2 (light kernel, global size 8192x2"
+    )
 
 
-@pytest.mark.parametrize(("timer_s", "fault"), [(0.099, None), (0, "does not advance"), (0.0024, "host clock"), (4, "host clock")])
+@pytest.mark.parametrize(
+    ("timer_s", "fault"),
+    [(0.099, None), (0, "does not advance"), (0.0024, "host clock"), (4, "host clock")],
+)
 def test_the_timer_must_agree_with_the_host(timer_s, fault):
     faults = timer_faults([(0.1, timer_s), (0.3, timer_s)])
     assert fault in faults[0] if fault else not faults
@@ -42,9 +51,15 @@ def test_the_timer_must_agree_with_the_host(timer_s, fault):
 def test_space_counts_explains_and_checks(cli, source):
     source(DOUBLE)
     report = json.loads(cli("space", *KERNEL, "--json").stdout)
-    assert report["legal"] == [[n] for n in range(1, 49) if 48 % n == 0] and report["driver_default"] in report["legal"]
+    assert (
+        report["legal"] == [[n] for n in range(1, 49) if 48 % n == 0]
+        and report["driver_default"] in report["legal"]
+    )
     assert "16 is legal" in cli("space", *KERNEL, "--check=16").stdout
-    assert "5 does not divide the global size 48" in cli("space", *KERNEL, "--check=5", status=1).stdout
+    assert (
+        "5 does not divide the global size 48"
+        in cli("space", *KERNEL, "--check=5", status=1).stdout
+    )
     text = cli("space", "kernel.cl", "--global=100003").stdout
     assert "bounds the product" in text and "bound each side" in text and "Legal sizes: 1\n" in text
     assert "SIMD lanes idle" in text and "padding (--pad, pad=True) would allow" in text
@@ -52,7 +67,14 @@ def test_space_counts_explains_and_checks(cli, source):
 
 def test_tune_reports_in_every_format_and_measures_anothers_leaders(cli, source, tmp_path):
     source(TREE)
-    command = ["tune", "kernel.cl", "--global=200", "--arg=int[N]=1", "--arg=int[1]=0", "--arg=local int"]
+    command = [
+        "tune",
+        "kernel.cl",
+        "--global=200",
+        "--arg=int[N]=1",
+        "--arg=int[1]=0",
+        "--arg=local int",
+    ]
     assert "--reference" in cli(*command, status=1).stderr
     done = cli(*command, "--reference=8", "--csv=a.csv", "--html=a.html", "--t4=a.json")
     assert "Rejected: wrong" in done.stdout and "Winner" in done.stdout
@@ -61,7 +83,9 @@ def test_tune_reports_in_every_format_and_measures_anothers_leaders(cli, source,
     assert list(report.local_size).count("default") == list(report.role).count("winner") == 1
     assert "tree" in cli("compare", "a.csv").stdout and "<svg" in (tmp_path / "a.html").read_text()
     cli(*command, "--reference=8", "--budget=1e-6", "--also", "a.csv", "a.json", "--csv=b.csv")
-    assert set(report[report.role == "winner"].local_size) <= set(pd.read_csv(tmp_path / "b.csv", dtype=str).local_size)
+    assert set(report[report.role == "winner"].local_size) <= set(
+        pd.read_csv(tmp_path / "b.csv", dtype=str).local_size
+    )
     assert "overwritten" in cli(*command, "--also=a.csv", "--csv=a.csv", status=1).stderr
 
 
@@ -85,8 +109,19 @@ def test_all_devices(cli, source, cpu):
 
 def test_a_terminal_gets_a_progress_bar(device_env, tmp_path):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "autotune", "tune", "rgba_split", "--set=images=1", "--set=height=2", "--budget=0.1"]
-    process = subprocess.Popen(command, stdout=theirs, stderr=theirs, env={**device_env, "TERM": "xterm"})
+    command = [
+        sys.executable,
+        "-m",
+        "autotune",
+        "tune",
+        "rgba_split",
+        "--set=images=1",
+        "--set=height=2",
+        "--budget=0.1",
+    ]
+    process = subprocess.Popen(
+        command, stdout=theirs, stderr=theirs, env={**device_env, "TERM": "xterm"}
+    )
     os.close(theirs)
     screen = b""
     with pytest.raises(OSError):  # how a closed terminal ends
@@ -126,13 +161,31 @@ def test_bad_input_gets_one_message(cli, source, words, message):
 def test_with_no_driver_the_message_names_a_package(cli, tmp_path):
     (tmp_path / "vendors").mkdir()
     env = {"OCL_ICD_VENDORS": str(tmp_path / "vendors"), "OCL_ICD_FILENAMES": ""}
-    assert re.search("No OpenCL device.*(pocl-opencl-icd|libintelocl)", cli("tune", "blur", env=env, status=1).stderr)
+    assert re.search(
+        "No OpenCL device.*(pocl-opencl-icd|libintelocl)",
+        cli("tune", "blur", env=env, status=1).stderr,
+    )
 
 
 def test_argument_flags(tmp_path):
     np.save(file := tmp_path / "My Data.npy", np.arange(3))
-    specs = ["FLOAT4 [ 2*X ] = 1.5f", "unsigned int[y]", "-3", "0x10", "1e-3", "1,2", "N", "null", "local int[4]", str(file)]
+    specs = [
+        "FLOAT4 [ 2*X ] = 1.5f",
+        "unsigned int[y]",
+        "-3",
+        "0x10",
+        "1e-3",
+        "1,2",
+        "N",
+        "null",
+        "local int[4]",
+        str(file),
+    ]
     vectors, random, *plain, local, loaded = parse_args(specs, (3, 5), 0, None)
     assert list(vectors.view("f4")) == [1.5] * 24 and (random.dtype, len(random)) == (np.uint32, 5)
     assert (plain, local.size, list(loaded)) == ([-3, 16, 0.001, [1, 2], 15, None], 16, [0, 1, 2])
-    assert list(random) == list(parse_args(specs, (3, 5), 0, None)[1]) != list(parse_args(specs, (3, 5), 1, None)[1])
+    assert (
+        list(random)
+        == list(parse_args(specs, (3, 5), 0, None)[1])
+        != list(parse_args(specs, (3, 5), 1, None)[1])
+    )

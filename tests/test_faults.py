@@ -1,7 +1,6 @@
 """Crashes, hangs, kills and bad disks. Kernels that crash or hang run on CPU runtimes only."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -11,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.support import DOUBLE, doubling, entry, statuses, with_quirk
 
 import autotune
 from autotune import CheckError, Problem, StorageError
@@ -19,6 +17,7 @@ from autotune.cache import store
 from autotune.candidate import Candidate
 from autotune.measure.blame import find_culprits
 from autotune.measure.supervisor import Worker, WorkerLost
+from tests.support import DOUBLE, doubling, with_quirk
 
 SEGFAULT = "if (size == 3) out[i + (1ul << 44)] = 1;"
 HANG = "if (size == 6) while (((volatile __global const float *)in)[0] > 0) out[i] = 0;"
@@ -28,14 +27,23 @@ TESTS = {"PYTHONPATH": str(Path(__file__).parents[1])}
 def test_a_crash_and_a_hang_cost_one_candidate_each(source, tune, runtime, cpu):
     if runtime.platform.name == "Oclgrind":
         pytest.skip("a simulator logs a stray write and goes on")
-    result = tune(doubling(source(with_quirk(SEGFAULT + HANG)), 24, reference=(4,)), device=runtime, exhaustive=True)
-    assert {str(t.candidate): t.status for t in result.rejected if t.candidate.local_size} == {"3": "crashed", "6": "timeout"}
+    result = tune(
+        doubling(source(with_quirk(SEGFAULT + HANG)), 24, reference=(4,)),
+        device=runtime,
+        exhaustive=True,
+    )
+    assert {str(t.candidate): t.status for t in result.rejected if t.candidate.local_size} == {
+        "3": "crashed",
+        "6": "timeout",
+    }
     assert len(result.trials) == 9
 
 
 def test_a_write_far_past_the_end_is_blamed_on_its_own_size(source, tune, cpu):
     kernel = source(with_quirk("if (size == 3) out[i + 100000] = 1;"))
-    assert [(str(t.candidate), t.status) for t in tune(doubling(kernel), exhaustive=True).rejected] == [("3", "crashed")]
+    assert [
+        (str(t.candidate), t.status) for t in tune(doubling(kernel), exhaustive=True).rejected
+    ] == [("3", "crashed")]
 
 
 @pytest.mark.parametrize("shows", ["at a later launch", "when memory is freed"])
@@ -54,14 +62,18 @@ def test_damage_that_shows_late_is_traced_back(source, tune, monkeypatch, shows)
         return real(self, method, *args, **more)
 
     monkeypatch.setattr(Worker, "call", call)
-    result = tune(doubling(source(DOUBLE), local_sizes=[1, 2, 16, 24, 48], reference=(48,)), exhaustive=True)
+    result = tune(
+        doubling(source(DOUBLE), local_sizes=[1, 2, 16, 24, 48], reference=(48,)), exhaustive=True
+    )
     assert [(str(t.candidate), t.status) for t in result.rejected] == [("16", "crashed")]
 
 
 @pytest.mark.parametrize("culprit", range(9))
 def test_bisection_finds_the_culprit(culprit):
     earlier, running = [Candidate((n + 1,)) for n in range(9)], [Candidate((99,))]
-    assert find_culprits(running, earlier, lambda run: earlier[culprit] not in run) == [earlier[culprit]]
+    assert find_culprits(running, earlier, lambda run: earlier[culprit] not in run) == [
+        earlier[culprit]
+    ]
 
 
 def test_a_build_that_kills_the_compiler_costs_one_candidate(source, tune, cpu):
@@ -72,7 +84,9 @@ def test_a_build_that_kills_the_compiler_costs_one_candidate(source, tune, cpu):
 
 
 def test_random_indices_stop_the_run_with_advice(source, tune, cpu):
-    kernel = source("__kernel void scatter(__global long *at, __global int *out) { out[at[get_global_id(0)]] = 1; }")
+    kernel = source(
+        "__kernel void scatter(__global long *at, __global int *out) { out[at[get_global_id(0)]] = 1; }"
+    )
     with pytest.raises(CheckError, match="random values that the kernel uses as indices"):
         tune(Problem(kernel, 8, [np.full(8, 1 << 44), np.zeros(8, np.int32)]))
 
@@ -112,8 +126,14 @@ def test_an_interrupted_run_resumes_unless_something_changed(source, tune, cache
 
 
 def workers_of(pid):
-    listing = subprocess.run(["ps", "-eo", "pid=,ppid=,stat="], capture_output=True, text=True).stdout
-    return [int(p) for p, parent, state in map(str.split, listing.splitlines()) if pid in (int(parent), None) and "Z" not in state]
+    listing = subprocess.run(
+        ["ps", "-eo", "pid=,ppid=,stat="], capture_output=True, text=True
+    ).stdout
+    return [
+        int(p)
+        for p, parent, state in map(str.split, listing.splitlines())
+        if pid in (int(parent), None) and "Z" not in state
+    ]
 
 
 def wait_until(condition):
@@ -125,11 +145,28 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_killed_run_leaves_no_worker_and_resumes(source, cli, cpu, device_env, cache_dir, tmp_path, how):
+def test_a_killed_run_leaves_no_worker_and_resumes(
+    source, cli, cpu, device_env, cache_dir, tmp_path, how
+):
     source(with_quirk(SEGFAULT + HANG.replace("6", "1")))
-    command = ["tune", "kernel.cl", "--global=24", "--arg=float[N]", "--arg=float[N]=0", "--reference=4", "--exhaustive", "--timeout=1"]
+    command = [
+        "tune",
+        "kernel.cl",
+        "--global=24",
+        "--arg=float[N]",
+        "--arg=float[N]=0",
+        "--reference=4",
+        "--exhaustive",
+        "--timeout=1",
+    ]
     env = {**device_env, "AUTOTUNE_CACHE_DIR": str(cache_dir)}
-    process = subprocess.Popen([sys.executable, "-m", "autotune", *command], cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "autotune", *command],
+        cwd=tmp_path,
+        env=env,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
     def journal():
         return "".join(path.read_text() for path in cache_dir.glob("journals/*"))
@@ -148,7 +185,15 @@ def test_a_killed_run_leaves_no_worker_and_resumes(source, cli, cpu, device_env,
 
 def test_a_worker_in_an_endless_loop_dies_with_its_parent(source, cpu, device_env, tmp_path):
     source(with_quirk(HANG.replace("size == 6", "size")))
-    command = ["-m", "autotune", "tune", "kernel.cl", "--global=24", "--arg=float[N]=1", "--arg=float[N]=0"]
+    command = [
+        "-m",
+        "autotune",
+        "tune",
+        "kernel.cl",
+        "--global=24",
+        "--arg=float[N]=1",
+        "--arg=float[N]=0",
+    ]
     process = subprocess.Popen([sys.executable, *command], cwd=tmp_path, env=device_env)
     (worker,) = wait_until(lambda: workers_of(process.pid))
     wait_until(lambda: subprocess.getoutput(f"ps -o time= {worker}").strip() >= "00:00:04")
@@ -185,7 +230,9 @@ def test_sixteen_writers_lose_no_entry(python, cache_dir):
             write(5 * number, 5)
     sys.exit(any(os.wait()[1] for _ in range(16)))"""
     python("-c", textwrap.dedent(WRITER + program), env=TESTS)
-    assert {e.global_size[0] for e in store.read(*cache_dir.glob("*.json")).entries} == set(range(1, 81))
+    assert {e.global_size[0] for e in store.read(*cache_dir.glob("*.json")).entries} == set(
+        range(1, 81)
+    )
 
 
 def test_a_hundred_kills_leave_the_cache_readable(python, cache_dir):
@@ -237,7 +284,9 @@ def test_a_damaged_or_newer_file_is_kept_and_warned_of_once(source, tune, device
     (path,) = cache_dir.glob("*.json")
     path.write_text(text := spoil(path.read_text()))
     with pytest.warns(RuntimeWarning, match="left as it is") as warnings:
-        assert [autotune.best_local_size(problem.kernel, n, device) for n in (48, 96, 48)] == [None] * 3
+        assert [autotune.best_local_size(problem.kernel, n, device) for n in (48, 96, 48)] == [
+            None
+        ] * 3
     assert len(warnings) == 1
     with pytest.raises(StorageError, match="left as it is") as caught:
         tune(problem)

@@ -62,13 +62,20 @@ def test_untuned_is_none_which_pyopencl_accepts_and_a_tune_shows_at_once(queue):
     assert best_launch(kernel, 48) == autotune.Launch(None, (48,), {}, "default")
     winner = autotune.tune(doubling(kernel)).local_size
     for size in ((48,), [48], 48, np.int64(48), np.array([48]), (np.uint8(48),)):
-        assert best_local_size(kernel, size) == best_local_size(kernel, size, queue.device) == winner
-    assert (best_launch(kernel, 48).origin, best_launch(kernel, 96).origin) == ("measured", "inferred")
+        assert (
+            best_local_size(kernel, size) == best_local_size(kernel, size, queue.device) == winner
+        )
+    assert (best_launch(kernel, 48).origin, best_launch(kernel, 96).origin) == (
+        "measured",
+        "inferred",
+    )
     with pytest.raises(autotune.ProblemError):
         best_local_size(kernel, (0,))
 
 
-def test_an_edit_makes_another_kernel_and_a_built_one_keeps_its_identity(source, tune, device, tmp_path):
+def test_an_edit_makes_another_kernel_and_a_built_one_keeps_its_identity(
+    source, tune, device, tmp_path
+):
     header, text = tmp_path / "h.h", '#define NAME "h.h"\n#include NAME\n' + DOUBLE
     header.write_text("#define A 1\n")
     file, old = source(text), build(device, text, "twice", [f"-I{tmp_path}"])
@@ -114,7 +121,9 @@ def test_the_driver_keeps_a_row_that_only_it_can_launch():
 
 
 def test_an_old_drivers_entry_is_a_hint_within_todays_limits():
-    old = entry((1024,), "512:1.00 256:1.10 64:1.50", driver="0.9", kernel_limit=512, restricted=True)
+    old = entry(
+        (1024,), "512:1.00 256:1.10 64:1.50", driver="0.9", kernel_limit=512, restricted=True
+    )
     assert answer((1024,), old) == ((256,), "inferred")
     assert answer((1024,), old, limits=CARD.limits) == ((512,), "inferred")
     assert answer((1024,), old, entry((1024,), "64:1.00")) == ((64,), "measured")
@@ -136,21 +145,41 @@ def test_ten_thousand_random_lookups_are_never_illegal():
     answered = 0
     for _ in range(400):
         axes = chance.randint(1, 3)
-        limits = Limits(size(3, 32, 32), chance.choice([12, 256, 1024]), size(1, 32, 16)[0], 0, multiple=chance.choice([1, 8, 32]))
-        device = replace(CARD, axis_limits=limits.axes, group_limit=limits.device_group, type=chance.choice(["cpu", "gpu"]))
+        limits = Limits(
+            size(3, 32, 32),
+            chance.choice([12, 256, 1024]),
+            size(1, 32, 16)[0],
+            0,
+            multiple=chance.choice([1, 8, 32]),
+        )
+        device = replace(
+            CARD,
+            axis_limits=limits.axes,
+            group_limit=limits.device_group,
+            type=chance.choice(["cpu", "gpu"]),
+        )
         entries = []
         for _ in range(chance.randint(1, 4)):
             seen = list({size(axes, 4, 3) for _ in range(12)} | {(1,) * axes, (2,) * axes})
             wrong = [seen.pop()] * (chance.random() < 0.2)
             right = " ".join(f"{format_size(s)}:{n + 1}.00" for n, s in enumerate(seen))
             flags = {name: chance.random() < 0.3 for name in ("uses_groups", "follows_size")}
-            made = entry(size(axes, 12, 12, 6), right, " ".join(map(format_size, wrong)), driver="0.9", **flags)
+            made = entry(
+                size(axes, 12, 12, 6),
+                right,
+                " ".join(map(format_size, wrong)),
+                driver="0.9",
+                **flags,
+            )
             entries.append(replace(made, pad=[chance.random() < 0.3 for _ in range(axes)]))
         table = Table(entries, {}, device, limits)
         launches = Launches(entries, {}, device, table)
         right = {seen.local_size for e in entries for seen in e.builds[0].seen}
         wrong = {s for e in entries for s in e.builds[0].wrong_sizes}
-        for whole in [*(e.global_size for e in entries), *(size(axes, 40, 12, 6) for _ in range(24))]:
+        for whole in [
+            *(e.global_size for e in entries),
+            *(size(axes, 40, 12, 6) for _ in range(24)),
+        ]:
             try:
                 found, launch = table.local_size(whole)[0], launches.best(whole)
             except autotune.NoSafeSizeError:
@@ -193,9 +222,16 @@ def test_an_application_carries_its_own_folder_and_nothing_is_written(device, ca
 def test_a_version_1_cache_still_opens_whole():
     cache = store.read_whole(Path(__file__).with_name("cache-v1.json"))
     plain, tied = cache.entries
-    assert (cache.device, plain.kernel, plain.winner) == ("Example GPU", "blur", ((32, 4), 21.1, None))
+    assert (cache.device, plain.kernel, plain.winner) == (
+        "Example GPU",
+        "blur",
+        ((32, 4), 21.1, None),
+    )
     assert plain.builds[0].seen[-1] == ((7, 9), 40.5, (1925, 1080))
-    assert tied.builds == [Build({"BLOCK": "128"}, "128:52.80", ""), Build({"BLOCK": "100"}, "", "100")]
+    assert tied.builds == [
+        Build({"BLOCK": "128"}, "128:52.80", ""),
+        Build({"BLOCK": "100"}, "", "100"),
+    ]
     assert answer((1920, 1080), plain) == ((32, 4), "measured")
     assert Table([tied], {"BLOCK": "128"}, CARD, LIMITS).local_size((256,))[0] == (128,)
 

@@ -34,7 +34,9 @@ def searcher(whole, time_us, parameters=None, **how):
 
 
 def bowl(*best):
-    return lambda c: 100 + 40 * sum(abs(math.log2(a / b)) for a, b in zip(c.local_size, best, strict=True))
+    return lambda c: (
+        100 + 40 * sum(abs(math.log2(a / b)) for a, b in zip(c.local_size, best, strict=True))
+    )
 
 
 def winner(search):
@@ -55,7 +57,9 @@ def test_it_finds_an_odd_best_and_stops_by_itself(whole, best):
 def test_a_sweep_tries_each_legal_candidate_once(whole, seed, with_parameters):
     chance, order = random.Random(seed), []
     parameters = {"A": [1, 3], "B": ["x", "y"]} if with_parameters and len(whole) < 3 else None
-    search, times = searcher(tuple(whole), lambda _: chance.choice([0, 1, 5, 900]), parameters, on_trial=order.append)
+    search, times = searcher(
+        tuple(whole), lambda _: chance.choice([0, 1, 5, 900]), parameters, on_trial=order.append
+    )
     search.run(exhaustive=True)
     assert len(order) == len(times) and {trial.candidate for trial in order} == set(times)
 
@@ -70,18 +74,33 @@ def test_failures_among_odd_sizes_do_not_hide_the_best_power_of_two():
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
-@pytest.mark.parametrize("name", ["TPESampler", "RandomSampler", "BruteForceSampler", "GridSampler"])
+@pytest.mark.parametrize(
+    "name", ["TPESampler", "RandomSampler", "BruteForceSampler", "GridSampler"]
+)
 def test_stock_samplers_stay_legal_and_never_repeat(name):
     arguments = [{"x": [0, 3], "y": [0, 1]}] * (name == "GridSampler")
     order = []
-    search, times = searcher((48, 96), bowl(8, 8), sampler=getattr(optuna.samplers, name)(*arguments, seed=0), on_trial=order.append)
+    search, times = searcher(
+        (48, 96),
+        bowl(8, 8),
+        sampler=getattr(optuna.samplers, name)(*arguments, seed=0),
+        on_trial=order.append,
+    )
     search.run(exhaustive=True, most=4 if arguments else 25)
-    assert len({trial.candidate for trial in order} & set(times)) == len(order) == (4 if arguments else 25)
+    assert (
+        len({trial.candidate for trial in order} & set(times))
+        == len(order)
+        == (4 if arguments else 25)
+    )
 
 
 def test_macros_are_found_in_a_space_larger_than_the_pool():
     def time_us(c):
-        return bowl(64)(c) * (1 + abs(math.log2(c.parameters["A"] / 8))) * (1 + abs(c.parameters["B"] - 3) / 2)
+        return (
+            bowl(64)(c)
+            * (1 + abs(math.log2(c.parameters["A"] / 8)))
+            * (1 + abs(c.parameters["B"] - 3) / 2)
+        )
 
     parameters = {"A": [1, 2, 4, 8, 16, 32], "B": range(8), "C": range(30)}
     search, times = searcher((1024,), time_us, parameters)
@@ -91,7 +110,9 @@ def test_macros_are_found_in_a_space_larger_than_the_pool():
 
 def test_odd_shapes_cover_what_was_not_tried():
     sizes = list_space(LIMITS, (1920, 1080)).sizes
-    chosen = sizes[odd_shapes(sizes, np.zeros(len(sizes)), (sizes == (32, 8)).all(axis=1), (1920, 1080))]
+    chosen = sizes[
+        odd_shapes(sizes, np.zeros(len(sizes)), (sizes == (32, 8)).all(axis=1), (1920, 1080))
+    ]
     assert (chosen & (chosen - 1)).any(axis=0).all() and (chosen[:, 0] < chosen[:, 1]).any()
     assert chosen.prod(axis=1).min() <= 16 and chosen.prod(axis=1).max() > 768
 
@@ -110,7 +131,10 @@ A, B, C = (Candidate((side,)) for side in (1, 2, 3))
 
 
 def verdicts(true_us, **how):
-    return [decide(NoisyDevice(true_us, 0.002, seed), [A, B, C], DEFAULT, allowance_s=60, **how) for seed in range(20)]
+    return [
+        decide(NoisyDevice(true_us, 0.002, seed), [A, B, C], DEFAULT, allowance_s=60, **how)
+        for seed in range(20)
+    ]
 
 
 def test_ties_break_the_same_way_every_time():
@@ -120,8 +144,12 @@ def test_ties_break_the_same_way_every_time():
 
 
 def test_the_default_wins_only_where_it_is_measurably_faster():
-    assert {v.winner for v in verdicts({A: 100, B: 120, C: 120, DEFAULT: 100}, default_may_win=True)} == {A}
-    assert {v.winner for v in verdicts({A: 100, B: 120, C: 120, DEFAULT: 90}, default_may_win=True)} == {DEFAULT}
+    assert {
+        v.winner for v in verdicts({A: 100, B: 120, C: 120, DEFAULT: 100}, default_may_win=True)
+    } == {A}
+    assert {
+        v.winner for v in verdicts({A: 100, B: 120, C: 120, DEFAULT: 90}, default_may_win=True)
+    } == {DEFAULT}
 
 
 def test_cold_runs_are_marked_and_the_result_reads_as_a_report(source, tune):
@@ -141,6 +169,14 @@ def test_other_global_sizes_give_the_first_guesses(source, tune):
 
 def test_the_replay_benchmark(python, pytestconfig):
     report = pytestconfig.rootpath / "results" / "h100.csv"
-    done = python("-m", "benchmarks.replay", report, "--after=1,5", "--seeds=1", "--json", env={"PYTHONPATH": str(pytestconfig.rootpath)})
+    done = python(
+        "-m",
+        "benchmarks.replay",
+        report,
+        "--after=1,5",
+        "--seeds=1",
+        "--json",
+        env={"PYTHONPATH": str(pytestconfig.rootpath)},
+    )
     shares = json.loads(done.stdout)
     assert 0 < shares["1"]["worst"] <= shares["1"]["mean"] <= shares["5"]["mean"] <= 1

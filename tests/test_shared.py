@@ -38,7 +38,16 @@ def url():
             command = [Path(initdb).with_name(program), "-D", "data", *words]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
-        run("initdb", "-U", "tuner", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "-E", "UTF8")
+        run(
+            "initdb",
+            "-U",
+            "tuner",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "--no-sync",
+            "-E",
+            "UTF8",
+        )
         run("pg_ctl", "-w", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k '' -F", "start")
         yield f"postgresql://tuner:{PASSWORD}@127.0.0.1:{port}/postgres"
         run("pg_ctl", "-m", "immediate", "stop")
@@ -60,7 +69,9 @@ main()
 """
 
 
-def test_workers_split_a_search_and_take_up_a_dead_ones_trial(url, source, cli, python, device_env, tmp_path):
+def test_workers_split_a_search_and_take_up_a_dead_ones_trial(
+    url, source, cli, python, device_env, tmp_path
+):
     import optuna
 
     source(DOUBLE)
@@ -85,14 +96,29 @@ def test_workers_split_a_search_and_take_up_a_dead_ones_trial(url, source, cli, 
     measured = collections.Counter(t["index"] for t in trials if "result" in t and "index" in t)
     assert set(measured.values()) == {1} and orphan in measured
 
-    others = [d for d in json.loads(cli("devices", "--json").stdout) if "Intel" in d["platform"] and d["name"] != results[0]["device"]]
+    others = [
+        d
+        for d in json.loads(cli("devices", "--json").stdout)
+        if "Intel" in d["platform"] and d["name"] != results[0]["device"]
+    ]
     for other in others[:1]:
-        cli(*TUNE, "--storage", url, "--device", other["index"], env={"AUTOTUNE_CACHE_DIR": str(tmp_path / "host9")})
-    collected = json.loads(cli("collect", "--csv=reports", "--json", env={"AUTOTUNE_STORAGE": url}).stdout)
+        cli(
+            *TUNE,
+            "--storage",
+            url,
+            "--device",
+            other["index"],
+            env={"AUTOTUNE_CACHE_DIR": str(tmp_path / "host9")},
+        )
+    collected = json.loads(
+        cli("collect", "--csv=reports", "--json", env={"AUTOTUNE_STORAGE": url}).stdout
+    )
     assert collected["entries"] == len(collected["reports"]) == 1 + len(others[:1])
     assert len(json.loads(cli("cache", "list", "--json").stdout)) == collected["entries"]
     assert len(pd.read_csv(tmp_path / collected["reports"][0])) == results[0]["legal"] + 1
-    assert not any(PASSWORD.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert not any(
+        PASSWORD.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,4 +134,8 @@ def test_workers_split_a_search_and_take_up_a_dead_ones_trial(url, source, cli, 
 def test_a_storage_error_is_one_message_without_the_password(url, source, cli, spoil):
     source(DOUBLE)
     errors = cli(*TUNE, "--storage", spoil(url), status=1).stderr
-    assert errors.startswith("Error: The storage") and PASSWORD not in errors and errors.count("\n") == 1
+    assert (
+        errors.startswith("Error: The storage")
+        and PASSWORD not in errors
+        and errors.count("\n") == 1
+    )

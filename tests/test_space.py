@@ -47,12 +47,18 @@ def test_the_space_is_what_brute_force_finds(case):
 
     def legal(size):
         items = math.prod(size)
-        own = (*size, 1, 1)[:3] == limits.required if limits.required else items <= limits.kernel_group
+        own = (
+            (*size, 1, 1)[:3] == limits.required
+            if limits.required
+            else items <= limits.kernel_group
+        )
         fits = all(free or n % side == 0 for n, side, free in zip(whole, size, pad, strict=True))
         return own and fits and items <= limits.device_group and room(size)
 
     every = list(itertools.product(*(range(1, most + 1) for most in limits.axes[: len(whole)])))
-    space = list_space(limits, whole, free=pad).narrowed("local memory", lambda c: room(c.local_size))
+    space = list_space(limits, whole, free=pad).narrowed(
+        "local memory", lambda c: room(c.local_size)
+    )
     assert sizes(space) == list(filter(legal, every))
     assert space.considered - sum(space.removed.values()) == len(space)
     for size in every[:: len(every) // 20 + 1]:
@@ -63,7 +69,9 @@ def test_the_space_is_what_brute_force_finds(case):
 
 def test_the_kernels_own_limit_is_named():
     limits = Limits((256, 256, 256), 256, 64, 32768)
-    assert limits.objections((16, 16), (4096, 4096)) == ["the product is 256, over the kernel's group limit of 64"]
+    assert limits.objections((16, 16), (4096, 4096)) == [
+        "the product is 256, over the kernel's group limit of 64"
+    ]
     assert (8, 8) in sizes(list_space(limits, (4096, 4096)))
 
 
@@ -121,8 +129,13 @@ def test_a_platform_listed_twice_counts_once_but_two_cards_are_two(monkeypatch):
             global_mem_size=1, max_mem_alloc_size=1, host_unified_memory=0, extensions="",
         )  # fmt: skip
 
-    monkeypatch.setattr(devices, "_devices_by_platform", lambda: [[card(), card()], [card(), card()]])
+    monkeypatch.setattr(
+        devices, "_devices_by_platform", lambda: [[card(), card()], [card(), card()]]
+    )
     found = list(devices.list_devices())
-    assert [(device.name, device.twin) for device in found] == [("Card/1 (R)", 0), ("Card/1 (R)", 1)]
+    assert [(device.name, device.twin) for device in found] == [
+        ("Card/1 (R)", 0),
+        ("Card/1 (R)", 1),
+    ]
     apart = [replace(device, bus=str(device.twin)) for device in found]
     assert group_by_hardware([*found, *apart]) == [found, apart[:1], apart[1:]]

@@ -84,7 +84,13 @@ class Entry:
     @property
     def key(self) -> tuple[object, ...]:
         tuned = sorted(self.builds[0].macros)
-        return self.code, str(sorted(self.macros.items())), str(tuned), self.driver, self.global_size
+        return (
+            self.code,
+            str(sorted(self.macros.items())),
+            str(tuned),
+            self.driver,
+            self.global_size,
+        )
 
     @property
     def id(self) -> str:

@@ -31,14 +31,18 @@ def make_header(caches: Iterable[DeviceCache]) -> Header:
         entries = sorted((entry for _, entry in found), key=lambda entry: entry.tuned_at)
         ids = sorted({entry.id for entry in entries})
         if len(ids) > 1:
-            left_out.append(f"{kernel} on {device}: it has several sources; choose with --only {' or '.join(ids)}")
+            left_out.append(
+                f"{kernel} on {device}: it has several sources; choose with --only {' or '.join(ids)}"
+            )
         elif len({platform for platform, _ in found}) > 1:
             left_out.append(f"{kernel} on {device}: two platforms name their device so")
         elif any(entry.builds[0].macros or entry.grid for entry in entries):
             left_out.append(f"{kernel} on {device}: its sizes need macros or a grid")
         else:
             for global_size, size in _sizes(entries):
-                rows[device.encode(), kernel.encode(), len(size), _three(global_size)] = _three(size)
+                rows[device.encode(), kernel.encode(), len(size), _three(global_size)] = _three(
+                    size
+                )
     lines = [
         f"    {{{_literal(device)}, {_literal(kernel)}, {axes}, {_array(whole)}, {_array(size)}}},\n"
         for (device, kernel, axes, whole), size in sorted(rows.items())

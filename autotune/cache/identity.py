@@ -100,7 +100,9 @@ def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
         )
     code = Code.of(text, [str(options)])
     if any(path.stat().st_mtime > _IMPORTED_AT for path in code.header_paths()):
-        raise ProblemError(f"A header of {name} may have changed since it was built. Build it again.")
+        raise ProblemError(
+            f"A header of {name} may have changed since it was built. Build it again."
+        )
     return code
 
 

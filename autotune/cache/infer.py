@@ -42,10 +42,14 @@ class Landscape(NamedTuple):
         prior = model.soften(np.concatenate([part[1] for part in parts]).astype(float))
         origin = np.array(origins)
         # Time grows only roughly with the work, so each entry's level is somewhat its own.
-        covariance = belief.signal * model.similarity(features, features) + belief.slope * np.outer(prior, prior)
+        covariance = belief.signal * model.similarity(features, features) + belief.slope * np.outer(
+            prior, prior
+        )
         covariance += belief.offset + (origin[:, None] == origin) * np.square(doubts)
         covariance += np.diag((belief.noise + _DISTANT_NOISE * np.sqrt(origin)) ** 2)
-        weights = np.linalg.solve(covariance, model.soften(np.maximum(np.array(values) - values[0], -0.7)) - prior)
+        weights = np.linalg.solve(
+            covariance, model.soften(np.maximum(np.array(values) - values[0], -0.7)) - prior
+        )
         slope = 1 + belief.slope * prior @ weights
         return cls(hardware, features, (belief.signal * weights).astype(np.float32), slope)
 

@@ -65,7 +65,9 @@ class Launches:
     def _table(self, macros: Macros) -> Table:
         if (key := tuple(macros.items())) not in self._tables:
             same = all(self._macros.get(name) == value for name, value in key)
-            self._tables[key] = self._own if same else Table(
-                self._entries, {**self._macros, **macros}, self._device, None
+            self._tables[key] = (
+                self._own
+                if same
+                else Table(self._entries, {**self._macros, **macros}, self._device, None)
             )
         return self._tables[key]

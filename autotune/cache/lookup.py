@@ -98,7 +98,11 @@ def _look_up(
 ) -> T:
     size = as_size(global_size, "global size")
     try:  # a list or an integer, for a size that is known
-        memo = getattr(kernel, attribute) if device is None else getattr(kernel, f"{attribute}_on")[device]
+        memo = (
+            getattr(kernel, attribute)
+            if device is None
+            else getattr(kernel, f"{attribute}_on")[device]
+        )
         return memo[size]  # type: ignore[no-any-return]
     except (AttributeError, KeyError):
         pass

@@ -75,7 +75,9 @@ def read(path: Path) -> DeviceCache | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise StorageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+        raise StorageError(
+            f"Cannot read {path}: {error.strerror}. Check its permissions."
+        ) from None
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise damaged(path, error) from None
 
@@ -114,7 +116,11 @@ def add(new: DeviceCache, newest_wins: bool = False, folder: Path | None = None)
     update(new, join, folder)
 
 
-def update(device: DeviceCache, change: Callable[[Sequence[Entry]], Iterable[Entry]], folder: Path | None = None) -> None:
+def update(
+    device: DeviceCache,
+    change: Callable[[Sequence[Entry]], Iterable[Entry]],
+    folder: Path | None = None,
+) -> None:
     from filelock import FileLock, Timeout  # lookups need no lock, and must import quickly
 
     path = (folder or cache_dir()) / device.file_name
@@ -160,7 +166,10 @@ def _reconcile(old: Entry, new: Entry) -> Entry:
     restricted = keep.restricted or any(build.wrong for build in builds)
     restricted |= other is new and other.restricted
     return replace(
-        keep, builds=builds, restricted=restricted, default_wins=keep.default_wins and not restricted
+        keep,
+        builds=builds,
+        restricted=restricted,
+        default_wins=keep.default_wins and not restricted,
     )
 
 

@@ -133,7 +133,11 @@ class Table:
         entry, build = self._own[nearest[0]]
         first = build.seen[0].local_size
         # Hardly another problem: after a driver update, or a size very near, the winner stands.
-        if entry.global_size == global_size and divides(first, global_size) and self._legal(first, entry):
+        if (
+            entry.global_size == global_size
+            and divides(first, global_size)
+            and self._legal(first, entry)
+        ):
             return None if entry.default_wins and not self._restricted else first
         if self._restricted or self._tied or self._limits.required:
             sizes = self._checked(nearest)
@@ -229,7 +233,9 @@ class Table:
 
     def _fit(self, nearest: tuple[int, ...]) -> Landscape:
         device, limits = self._device, self._limits
-        hardware = Hardware(device.type == "cpu", device.compute_units, limits.multiple, limits.group)
+        hardware = Hardware(
+            device.type == "cpu", device.compute_units, limits.multiple, limits.group
+        )
         return Landscape.fit([self._own[number] for number in nearest], hardware)
 
     def _rank_checked(self, nearest: tuple[int, ...]) -> Sizes:

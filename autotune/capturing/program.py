@@ -16,7 +16,9 @@ def run_program(target: str, args: Sequence[str], is_module: bool) -> int:
     sys.argv = [target, *args]
     if not (importlib.util.find_spec(target.partition(".")[0]) if is_module else path.exists()):
         kind = "module" if is_module else "file"
-        raise ProblemError(f"There is no {kind} {target!r}. Name the program as you would to python.")
+        raise ProblemError(
+            f"There is no {kind} {target!r}. Name the program as you would to python."
+        )
     try:
         if is_module:
             runpy.run_module(target, run_name="__main__", alter_sys=True)

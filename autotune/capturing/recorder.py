@@ -91,7 +91,9 @@ class _Recorder:
                     record = self._record(queue, kernel, whole, local, global_work_offset, wait_for)
             if record and not record.launches:  # an out-of-order queue must copy first, too
                 wait_for = [*(wait_for or ()), *record.copies]
-            event = enqueue(queue, kernel, *sizes, global_work_offset, wait_for, g_times_l, allow_empty_ndrange)
+            event = enqueue(
+                queue, kernel, *sizes, global_work_offset, wait_for, g_times_l, allow_empty_ndrange
+            )
             if record:
                 with self._lock:
                     record.launches += 1
@@ -118,7 +120,13 @@ class _Recorder:
         return records
 
     def _record(
-        self, queue: Any, kernel: cl.Kernel, whole: Size, local: Size | None, offset: Any, wait_for: Any
+        self,
+        queue: Any,
+        kernel: cl.Kernel,
+        whole: Size,
+        local: Size | None,
+        offset: Any,
+        wait_for: Any,
     ) -> Record:
         name = kernel.function_name
         key = name, _identity(kernel), whole, local, queue.device
@@ -126,7 +134,9 @@ class _Recorder:
             return self._records[key]
         if len(self._records) >= self._max_launches:
             reason = f"past the limit of {self._max_launches} distinct launches"
-            return self._records.setdefault(name, Record(name, None, None, queue.device, reason=reason))
+            return self._records.setdefault(
+                name, Record(name, None, None, queue.device, reason=reason)
+            )
         self._records[key] = record = Record(name, whole, local, queue.device)
         try:
             self._contexts.add(queue.context)
@@ -135,12 +145,16 @@ class _Recorder:
             # Local memory was sized for the program's group, so a larger one would overrun it.
             most = math.prod(local) if local and code.mentions(r"\b(__)?local\b|LOCAL_MEM\b") else 0
             where = (lambda c: math.prod(c.local_size) <= most) if most else None
-            record.problem = Problem(kernel, whole, args, reference=local, where=where, global_offset=offset)
+            record.problem = Problem(
+                kernel, whole, args, reference=local, where=where, global_offset=offset
+            )
         except (AutotuneError, cl.Error, MemoryError) as error:
             record.reason = str(error) or "the host ran out of memory"
         return record
 
-    def _copy_arguments(self, queue: Any, kernel: cl.Kernel, wait_for: Any, copies: list[cl.Event]) -> list[Any]:
+    def _copy_arguments(
+        self, queue: Any, kernel: cl.Kernel, wait_for: Any, copies: list[cl.Event]
+    ) -> list[Any]:
         noted = hooks.arguments_of(kernel)
         if len(noted) < kernel.num_args:
             raise ProblemError("some arguments were set before the capture began")
@@ -151,7 +165,9 @@ class _Recorder:
         memory = {memory_key(v): v for v in values if isinstance(v, cl.MemoryObjectHolder)}
         size = sum(value.size for value in memory.values())
         if self._bytes + size > self._max_bytes:
-            raise ProblemError(f"its {size:,} bytes would pass the memory cap of {self._max_bytes:,}")
+            raise ProblemError(
+                f"its {size:,} bytes would pass the memory cap of {self._max_bytes:,}"
+            )
         self._bytes += size
         for key, value in memory.items():
             memory[key], event = read_memory(value, queue, wait_for=wait_for, is_blocking=False)

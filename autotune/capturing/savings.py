@@ -26,9 +26,13 @@ def tune_record(record: Record, budget: float | None, progress: Progress) -> Sav
     given = record.local_size
     before = format_size(given)
     if not record.problem:
-        return Saving(record, before if record.global_size else "", note=f"not captured: {record.reason}")
+        return Saving(
+            record, before if record.global_size else "", note=f"not captured: {record.reason}"
+        )
     try:
-        result = tune(record.problem, device=record.device, budget=budget, cache=not given, progress=progress)
+        result = tune(
+            record.problem, device=record.device, budget=budget, cache=not given, progress=progress
+        )
     except AutotuneError as error:
         return Saving(record, before, note=f"not tuned: {str(error).partition('. ')[0]}")
     if given:

@@ -52,9 +52,15 @@ def list_entries(as_json: o.Json = False) -> None:
 
 @app.command()
 def remove(
-    kernels: Annotated[list[str] | None, typer.Argument(help="Kernel names, or ids from `cache list`.")] = None,
-    device: Annotated[str, typer.Option("--device", "-d", help="Only on devices with this in their name.")] = "",
-    global_size: Annotated[str | None, typer.Option("--global", metavar="SIZE", help="Only this global size.")] = None,
+    kernels: Annotated[
+        list[str] | None, typer.Argument(help="Kernel names, or ids from `cache list`.")
+    ] = None,
+    device: Annotated[
+        str, typer.Option("--device", "-d", help="Only on devices with this in their name.")
+    ] = "",
+    global_size: Annotated[
+        str | None, typer.Option("--global", metavar="SIZE", help="Only this global size.")
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every kernel.")] = False,
     as_json: o.Json = False,
 ) -> None:
@@ -79,12 +85,16 @@ def remove(
 @app.command()
 def merge(
     sources: Annotated[list[Path], typer.Argument(help="Cache folders or files.", exists=True)],
-    into: Annotated[Path | None, typer.Option(metavar="FOLDER", help="By default, the cache in use.")] = None,
+    into: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="By default, the cache in use.")
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Join other caches to this one. Of two entries for the same thing, the newer finished one stays."""
     if empty := [source for source in sources if not store.cache_files(source)]:
-        raise StorageError(f"{empty[0]} holds no cache file. Name a cache folder or one of its files.")
+        raise StorageError(
+            f"{empty[0]} holds no cache file. Name a cache folder or one of its files."
+        )
     # All are read before any is written, so that a bad one changes nothing.
     caches = [store.read_whole(path) for source in sources for path in store.cache_files(source)]
     for cache in filter(None, caches):
@@ -96,9 +106,14 @@ def merge(
 
 @app.command()
 def header(
-    file: Annotated[Path | None, typer.Argument(help="Where to write; by default, standard output.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="Where to write; by default, standard output.")
+    ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="KERNEL", help="A kernel name or id to include. Repeat it for several.")
+        list[str] | None,
+        typer.Option(
+            metavar="KERNEL", help="A kernel name or id to include. Repeat it for several."
+        ),
     ] = None,
 ) -> None:
     """Write the stored sizes and a lookup function as one C99 header."""
@@ -138,4 +153,13 @@ def _row(record: dict[str, Any]) -> list[str]:
     winner = f"{format_size(record['local_size'])} {format_macros(record['macros'])}".strip()
     tuned = record["tuned_at"][:10] + ("" if record["complete"] else " (partial)")
     size, time = format_size(record["global_size"]), format_time(record["time_us"])
-    return [record["device"], record["kernel"], record["id"], size, winner, time, record["driver"], tuned]
+    return [
+        record["device"],
+        record["kernel"],
+        record["id"],
+        size,
+        winner,
+        time,
+        record["driver"],
+        tuned,
+    ]

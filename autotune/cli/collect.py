@@ -15,7 +15,8 @@ def collect(
         str, typer.Option(metavar="URL", envvar="AUTOTUNE_STORAGE", help="The workers' database.")
     ],
     csv: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Write one report per device here.", file_okay=False)
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write one report per device here.", file_okay=False),
     ] = None,
     as_json: o.Json = False,
 ) -> None:

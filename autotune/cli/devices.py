@@ -55,7 +55,10 @@ def _print(index: int, info: DeviceInfo, faults: list[str] | None) -> None:
         ("Per-axis limits", f"{sides} (each bounds one side of a group)"),
         ("Device group limit", f"{info.group_limit} (bounds the product of the sides)"),
         ("Local memory", f"{info.local_bytes:,} bytes a group"),
-        ("Global memory", f"{info.global_bytes >> 20:,} MiB, {info.buffer_bytes >> 20:,} MiB a buffer"),
+        (
+            "Global memory",
+            f"{info.global_bytes >> 20:,} MiB, {info.buffer_bytes >> 20:,} MiB a buffer",
+        ),
     ]
     if faults is not None:
         lines += [("Driver check", f"FAILED: {fault}") for fault in faults]

@@ -19,7 +19,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None, _option("--device", "-d", metavar="DEVICE", help="An index or part of a name.")
 ]
-Kernel = Annotated[str | None, _option("--kernel", metavar="NAME", help="Which of the file's kernels.")]
+Kernel = Annotated[
+    str | None, _option("--kernel", metavar="NAME", help="Which of the file's kernels.")
+]
 Global = Annotated[
     list[str] | None,
     _option("--global", metavar="SIZE", help="Such as 1920x1080. Repeat it for several."),
@@ -34,20 +36,29 @@ Args = Annotated[
     ),
 ]
 Defines = Annotated[list[str] | None, _option("-D", metavar="NAME=VALUE", help="Define a macro.")]
-Includes = Annotated[list[str] | None, _option("-I", metavar="FOLDER", help="Look for headers here.")]
+Includes = Annotated[
+    list[str] | None, _option("-I", metavar="FOLDER", help="Look for headers here.")
+]
 Options = Annotated[
-    list[str] | None, _option("--option", metavar="FLAG", help="Another build option, such as -cl-mad-enable.")
+    list[str] | None,
+    _option("--option", metavar="FLAG", help="Another build option, such as -cl-mad-enable."),
 ]
 Params = Annotated[
-    list[str] | None, _option("--param", metavar="NAME=1,2,4", help="Search this macro's values too.")
+    list[str] | None,
+    _option("--param", metavar="NAME=1,2,4", help="Search this macro's values too."),
 ]
 Settings = Annotated[
     list[str] | None,
-    _option("--set", metavar="NAME=VALUE", help="Pass to a .py file's problems(), as in images=1000."),
+    _option(
+        "--set", metavar="NAME=VALUE", help="Pass to a .py file's problems(), as in images=1000."
+    ),
 ]
-Pad = Annotated[bool, typer.Option("--pad", help="The kernel checks its bounds: round the global size up.")]
+Pad = Annotated[
+    bool, typer.Option("--pad", help="The kernel checks its bounds: round the global size up.")
+]
 Beyond = Annotated[
-    bool, typer.Option("--beyond-kernel-limit", help="Also try sizes up to the device's group limit.")
+    bool,
+    typer.Option("--beyond-kernel-limit", help="Also try sizes up to the device's group limit."),
 ]
 
 
@@ -68,7 +79,11 @@ def flags(
         kernel=kernel,
         global_sizes=[parse_size(text, "global size") for text in global_sizes or ()],
         args=args or (),
-        options=[*(f"-D{d}" for d in defines or ()), *(f"-I{i}" for i in includes or ()), *(options or ())],
+        options=[
+            *(f"-D{d}" for d in defines or ()),
+            *(f"-I{i}" for i in includes or ()),
+            *(options or ()),
+        ],
         settings=dict(map(parse_setting, settings or ())),
         overrides={k: v for k, v in overrides.items() if v is not None and v is not False},
         seed=seed,

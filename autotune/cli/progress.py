@@ -36,7 +36,9 @@ class Bars:
             best_us = min(best_us, trial.median_us) if trial.right else best_us
             best = f", best {format_time(best_us)}" if best_us < float("inf") else ""
             status = f"{min(tried, legal)} of {legal:,} tried{best}"
-            self._bars.update(task, completed=tried, total=legal if exhaustive else None, status=status)
+            self._bars.update(
+                task, completed=tried, total=legal if exhaustive else None, status=status
+            )
 
         with self.paused():
             task = self._bars.add_task(plain(name), total=None, status="preparing")

@@ -23,11 +23,19 @@ CONTEXT = {"allow_interspersed_args": False}
 
 def run(
     program: Annotated[list[str], typer.Argument(metavar="SCRIPT [ARG...]", show_default=False)],
-    tune: Annotated[bool, typer.Option("--tune", help="Capture its launches and tune them.")] = False,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="Capture its launches and tune them.")
+    ] = False,
     module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module.")] = False,
-    budget: Annotated[float | None, typer.Option(metavar="S", min=1e-9, help="Seconds for each search.")] = None,
-    max_memory: Annotated[float, typer.Option(metavar="GIB", min=0, help="For all the copies together.")] = MAX_BYTES / 2**30,
-    max_launches: Annotated[int, typer.Option(metavar="N", min=0, help="Distinct launches to capture.")] = MAX_LAUNCHES,
+    budget: Annotated[
+        float | None, typer.Option(metavar="S", min=1e-9, help="Seconds for each search.")
+    ] = None,
+    max_memory: Annotated[
+        float, typer.Option(metavar="GIB", min=0, help="For all the copies together.")
+    ] = MAX_BYTES / 2**30,
+    max_launches: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Distinct launches to capture.")
+    ] = MAX_LAUNCHES,
 ) -> None:
     """Run a pyopencl program, unchanged, with the stored sizes wherever it passes None."""
     cache_dir()  # settled before the program changes directory
@@ -56,8 +64,21 @@ def _report(records: list[Record], budget: float | None) -> None:
         size = format_size(record.global_size) if record.global_size else "others"
         saved = format_time(saving.saved_us) if saving.after else ""
         share = f"{record.device_us / total_us:.1%}"
-        rows.append([record.kernel, size, record.launches, share, saving.before, saving.after, saved, saving.note])
-    print_table(["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""], rows, err)
+        rows.append(
+            [
+                record.kernel,
+                size,
+                record.launches,
+                share,
+                saving.before,
+                saving.after,
+                saved,
+                saving.note,
+            ]
+        )
+    print_table(
+        ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""], rows, err
+    )
     err.print(
         f"Of {format_time(total_us)} in kernels, `autotune run` saves about {format_time(saved_us)}."
     )

@@ -19,7 +19,8 @@ _LISTED = 12
 def space(
     target: Annotated[str, typer.Argument(help=o.TARGET_HELP)],
     check: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Say whether this size is legal; exit 1 if not.")
+        str | None,
+        typer.Option(metavar="SIZE", help="Say whether this size is legal; exit 1 if not."),
     ] = None,
     device: o.Device = None,
     kernel: o.Kernel = None,
@@ -35,7 +36,9 @@ def space(
     as_json: o.Json = False,
 ) -> None:
     """Count the legal local sizes, and show which limit binds."""
-    flags = o.flags(kernel, global_sizes, args, defines, includes, options, params, settings, pad=pad)
+    flags = o.flags(
+        kernel, global_sizes, args, defines, includes, options, params, settings, pad=pad
+    )
     size = parse_size(check, "local size") if check else None
     problems = list(targets.load(targets.locate(target), flags))
     if size:  # of several problems, those that it can apply to
@@ -98,7 +101,9 @@ def _print(report: dict[str, Any], survey: Survey) -> None:
         out.print(f"Legal sizes: {', '.join(map(format_size, legal))}")
     if survey.several_builds:
         built = format_macros(survey.problem.macros_for(survey.opener))
-        out.print(plain(f"Each build has its own limits, checked when it is made. These are for {built}."))
+        out.print(
+            plain(f"Each build has its own limits, checked when it is made. These are for {built}.")
+        )
     if limits.required:
         out.print(f"Driver's choice: none, as the kernel requires {format_size(limits.required)}")
     else:

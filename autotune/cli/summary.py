@@ -12,18 +12,27 @@ _LISTED = 5
 
 
 def print_result(result: Result) -> None:
-    title = f"{result.kernel}, global size {format_size(result.global_size)}, on {result.device.name}"
+    title = (
+        f"{result.kernel}, global size {format_size(result.global_size)}, on {result.device.name}"
+    )
     out.print(plain(title), style="bold")
     winner = _winner(result) if result.local_size else "the driver's choice (pass None)"
     if result.launch_size != result.global_size:
         winner += f", launched as {format_size(result.launch_size)}"
-    lines = [("Winner", ", ".join(filter(None, [winner, format_time(result.time_us), _bandwidth(result)])))]
+    lines = [
+        (
+            "Winner",
+            ", ".join(filter(None, [winner, format_time(result.time_us), _bandwidth(result)])),
+        )
+    ]
     lines += [("Driver's choice", _default(result)), ("Speed-up", _speedup(result))]
     if result.tied:
         lines.append(("Tied", _some([str(candidate) for candidate in result.tied])))
     tried = sum(row["local_size"] != "default" for row in result.rows)
     cut = "" if result.complete else "; the budget ended the search"
-    lines.append(("Tried", f"{min(tried, result.legal)} of {result.legal:,} legal, output checked{cut}"))
+    lines.append(
+        ("Tried", f"{min(tried, result.legal)} of {result.legal:,} legal, output checked{cut}")
+    )
     for status in dict.fromkeys(trial.status for trial in result.rejected):
         trials = [trial for trial in result.rejected if trial.status == status]
         names = _some([str(trial.candidate) for trial in trials])
@@ -47,7 +56,12 @@ def print_overview(done: Sequence[tuple[str | None, Result]]) -> None:
         rows.append(
             [result.device.name] * several
             + [result.kernel, format_size(result.global_size), _winner(result)]
-            + [format_time(result.time_us), _bandwidth(result), gain, f"<- fastest {task}" * fastest]
+            + [
+                format_time(result.time_us),
+                _bandwidth(result),
+                gain,
+                f"<- fastest {task}" * fastest,
+            ]
         )
     headers = ["Kernel", "Global size", "Winner", "Time", "Bandwidth", "Speed-up", ""]
     print_table(["Device"] * several + headers, rows)
@@ -85,7 +99,11 @@ def _default(result: Result) -> str:
     row = next((row for row in result.rows if row["local_size"] == "default"), None)
     if row is None:
         return "none: the kernel requires a size"
-    size = f"{row['driver_choice']} with {row['parameters']}" if row["parameters"] else row["driver_choice"]
+    size = (
+        f"{row['driver_choice']} with {row['parameters']}"
+        if row["parameters"]
+        else row["driver_choice"]
+    )
     return f"{size}, {format_time(result.default_us) if result.default_us else row['status']}"
 
 

@@ -28,7 +28,10 @@ def _file(help: str) -> Any:
 def tune(
     target: Annotated[list[str], typer.Argument(help=o.TARGET_HELP)],
     device: Annotated[
-        str | None, typer.Option("--device", "-d", metavar="DEVICE", help="An index, part of a name, or 'all'.")
+        str | None,
+        typer.Option(
+            "--device", "-d", metavar="DEVICE", help="An index, part of a name, or 'all'."
+        ),
     ] = None,
     kernel: o.Kernel = None,
     global_sizes: o.Global = None,
@@ -39,21 +42,32 @@ def tune(
     params: o.Params = None,
     settings: o.Settings = None,
     pad: o.Pad = False,
-    reference: Annotated[str | None, typer.Option(metavar="SIZE", help="A local size known to be right.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="A local size known to be right.")
+    ] = None,
     rtol: Annotated[float | None, typer.Option(help="Relative tolerance for floats.")] = None,
     atol: Annotated[float | None, typer.Option(help="Absolute tolerance for floats.")] = None,
-    budget: Annotated[float | None, typer.Option(metavar="S", help="Seconds for each search.")] = None,
-    timeout: Annotated[float | None, typer.Option(metavar="S", help="Seconds for one launch.")] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="S", help="Seconds for each search.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="S", help="Seconds for one launch.")
+    ] = None,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Try every legal size.")] = False,
-    cold: Annotated[bool, typer.Option("--cold", help="Flush the device's cache between launches.")] = False,
+    cold: Annotated[
+        bool, typer.Option("--cold", help="Flush the device's cache between launches.")
+    ] = False,
     beyond_kernel_limit: o.Beyond = False,
     seed: Annotated[int, typer.Option(help="For random arguments and the search.")] = 0,
     also: Annotated[
-        list[Path] | None, typer.Option(metavar="REPORT", help="Also measure this report's leading sizes.")
+        list[Path] | None,
+        typer.Option(metavar="REPORT", help="Also measure this report's leading sizes."),
     ] = None,
     storage: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar="AUTOTUNE_STORAGE", help="Share the search through this database."),
+        typer.Option(
+            metavar="URL", envvar="AUTOTUNE_STORAGE", help="Share the search through this database."
+        ),
     ] = None,
     csv: Annotated[Path | None, _file("Write the report.")] = None,
     html: Annotated[Path | None, _file("Write the report as a page.")] = None,

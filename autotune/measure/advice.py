@@ -5,7 +5,11 @@ from autotune.sizes import Size, format_size
 
 
 def reference_crashes(candidate: Candidate, reason: str, timed_out: bool = False) -> str:
-    slow = "If the kernel is merely slow, raise the timeout (--timeout). Otherwise, a" if timed_out else "A"
+    slow = (
+        "If the kernel is merely slow, raise the timeout (--timeout). Otherwise, a"
+        if timed_out
+        else "A"
+    )
     return (
         f"The reference launch ({candidate}) failed: {reason}. {slow} buffer is probably too "
         "small, or holds random values that the kernel uses as indices. Pass buffers of the right "

@@ -128,7 +128,13 @@ class Bench:
         return driver_choice(self._queue, code, kernel, info, args, job.global_size, job.offset)
 
     def load(
-        self, slot: Slot, size: int, image: ImageLayout | None, guarded: bool, slack: int, zero: bool
+        self,
+        slot: Slot,
+        size: int,
+        image: ImageLayout | None,
+        guarded: bool,
+        slack: int,
+        zero: bool,
     ) -> bytes:
         """Unless it is all zeros, the data follows the request. Returns its fingerprint."""
         chunks = self._receive(0 if zero else size)

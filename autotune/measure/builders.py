@@ -7,7 +7,7 @@ Builds and timings take turns, so no build disturbs a timing.
 import contextlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from autotune.errors import AutotuneError, BuildError
 from autotune.measure.bench import BuildKey
@@ -37,8 +37,8 @@ class Builders(contextlib.ExitStack):
     def count(self) -> int:
         return len(self._workers) or 1
 
-    def build(self, keys: Sequence[BuildKey]) -> None:
-        """A build that a builder cannot finish is left to the session, which reports it."""
+    def build(self, keys: Sequence[BuildKey]) -> Iterator[BuildKey]:
+        """Yields each as it is ready. One that a builder cannot finish is left to the session."""
         session = self._session
         new = [key for key in dict.fromkeys(keys) if key not in session.builds]
         jobs = list(zip(self._workers, new, strict=False)) if len(new) > 1 else []
@@ -47,9 +47,13 @@ class Builders(contextlib.ExitStack):
                 worker.post("compile", session.code_for(key))
         for worker, key in jobs:
             try:
-                session.binaries[key], session.builds[key] = worker.last_reply(session.build_timeout_s)
+                session.binaries[key], session.builds[key] = worker.last_reply(
+                    session.build_timeout_s
+                )
             except BuildError as error:
                 session.builds[key] = error
             except AutotuneError:
                 worker.stop()
                 self._workers.remove(worker)
+            yield key  # for the session to load while the others are still compiling
+        yield from keys[:1]

@@ -99,14 +99,18 @@ class Checker:
         session, memory = self._session, launch.memory
         for index, expected in self.given.items():
             if expected and index not in self._targets:
-                self._expect(index, memory[index], session.slot(expected, False), expected.array.dtype)
+                self._expect(
+                    index, memory[index], session.slot(expected, False), expected.array.dtype
+                )
         if start is None:  # poison shows up a size that leaves out the parts that are zero anyway
             start = POISON if self.overwrites else "original"
         job = self.job(launch, start)
         slots = {index: session.slot(data) for index, data in memory.items()}
         request = job, slots, self._comparable(launch)
         time_us, findings = session.worker.call("check", *request, timeout_s=timeout_s)
-        changed = {i for i, f in findings.items() if f.fingerprint != session.fingerprints[slots[i]]}
+        changed = {
+            i for i, f in findings.items() if f.fingerprint != session.fingerprints[slots[i]]
+        }
         outcome = self._judge(launch, findings, Outcome(time_us, frozenset(changed)))
         strangers = changed - self.written
         if self.adopted and not self._problem.observe:
@@ -172,10 +176,15 @@ class Checker:
             got = self._observe_device(launch, outcome)
             rtol = self._problem.rtol
             if rtol is None:  # a float32 result is no better for being summed as float64
-                kinds = [k for i in outcome.changed for _, k, _ in lanes(launch.memory[i].array.dtype)]
+                kinds = [
+                    k for i in outcome.changed for _, k, _ in lanes(launch.memory[i].array.dtype)
+                ]
                 sizes = [kind.itemsize for kind in kinds if kind.kind == "f"]
                 rtol = tolerance.DEFAULT_RTOL.get(min(sizes, default=0))
-            if fault := tolerance.value_difference(got, self.observed[0], rtol, self._problem.atol) or "":
+            if (
+                fault := tolerance.value_difference(got, self.observed[0], rtol, self._problem.atol)
+                or ""
+            ):
                 vouched = self._problem.reference is not None
                 return replace(outcome, fault=f"the observed value {fault}", vouched=vouched)
         return outcome
@@ -203,7 +212,9 @@ class Checker:
         values = {}
         for index in outcome.changed:
             data = launch.memory[index]
-            raw = self._session.worker.call("read", self._session.slot(data), [(0, data.raw.nbytes)])
+            raw = self._session.worker.call(
+                "read", self._session.slot(data), [(0, data.raw.nbytes)]
+            )
             array = raw.view(data.array.dtype).reshape(data.array.shape)
             values |= {i: array for i, arg in enumerate(launch.args) if arg is data}
         return self._observe(launch, values)

@@ -71,11 +71,17 @@ def decide(
         speedup = ratio(samples[default], samples[winner])
         if winner == driver_pick:  # the very same launch, so any difference is chance
             speedup = Ratio(speedup.value, min(speedup.low, 1), max(speedup.high, 1))
-    tied = [c for c in finalists if c != winner and not _is_above_one(ratio(samples[c], samples[winner]))]
+    tied = [
+        c
+        for c in finalists
+        if c != winner and not _is_above_one(ratio(samples[c], samples[winner]))
+    ]
     return Verdict(winner, tuple(tied), samples, speedup)
 
 
-def _race(measurer: Measurer, contenders: Sequence[Candidate], allowance_s: float) -> list[Candidate]:
+def _race(
+    measurer: Measurer, contenders: Sequence[Candidate], allowance_s: float
+) -> list[Candidate]:
     """Those not shown to be slower than the leader, the one to pick first."""
     samples: Samples = {candidate: [] for candidate in contenders}
     deadline, rounds = time.monotonic() + allowance_s, 2
@@ -89,7 +95,11 @@ def _race(measurer: Measurer, contenders: Sequence[Candidate], allowance_s: floa
         samples = {c: own for c, own in samples.items() if not _is_above_one(behind[c])}
         settled = all(behind[c].high - behind[c].low < 2 * TIE for c in samples)
         round_s = (time.monotonic() - began) / rounds
-        rounds = min(2 * len(leader), _MOST_ROUNDS - len(leader), int((deadline - time.monotonic()) / round_s))
+        rounds = min(
+            2 * len(leader),
+            _MOST_ROUNDS - len(leader),
+            int((deadline - time.monotonic()) / round_s),
+        )
         if settled or rounds < 1:
             break
     best = min(behind[c].value for c in samples) if samples else 1
@@ -106,7 +116,10 @@ def _race(measurer: Measurer, contenders: Sequence[Candidate], allowance_s: floa
 
 
 def _confirm(
-    measurer: Measurer, finalists: Sequence[Candidate], default: Candidate | None, allowance_s: float
+    measurer: Measurer,
+    finalists: Sequence[Candidate],
+    default: Candidate | None,
+    allowance_s: float,
 ) -> Samples:
     samples: Samples = {candidate: [] for candidate in (*finalists, default) if candidate}
     start, rounds = time.monotonic(), _LEAST_ROUNDS

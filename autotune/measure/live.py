@@ -66,11 +66,11 @@ class LiveDevice:
 
     def build(self, candidates: Sequence[Candidate]) -> None:
         keys = [self._session.key(candidate) for candidate in candidates]
-        self._builders.build(keys)
-        if not self._broken:
+        for key in self._builders.build(keys):
             try:
-                with contextlib.suppress(BuildError):  # `check` reports it
-                    self._session.build(keys[0])
+                if not self._broken:
+                    with contextlib.suppress(BuildError):  # `check` reports it
+                        self._session.build(key)
             except WorkerLost:
                 self._broken = True
 
@@ -109,10 +109,12 @@ class LiveDevice:
     def _concrete(self, candidate: Candidate) -> Candidate:
         """The default launch, with the size that the problem's functions should assume."""
         assumed = self._driver_size or (1,) * len(self._problem.global_size)
-        return candidate if candidate.local_size else replace(candidate, local_size=assumed)
+        return candidate if candidate.local_size else candidate._replace(local_size=assumed)
 
     def _limits(self, limits: Limits, beyond: bool = False) -> Limits:
-        return replace(limits, kernel_group=limits.device_group) if self._beyond or beyond else limits
+        return (
+            replace(limits, kernel_group=limits.device_group) if self._beyond or beyond else limits
+        )
 
     def _stage(self, candidates: Sequence[Candidate]) -> list[Launch]:
         """Arguments that depend on the candidate are kept only while they are in use."""
@@ -140,7 +142,9 @@ class LiveDevice:
             # A size that the user or the driver vouches for may exceed the reported limit.
             vouched = not candidate.local_size or candidate.local_size == self._problem.reference
             limits = self._limits(launch.info.limits, vouched)
-            if found := limits.objections(launch.local_size, launch.global_size, launch.local_bytes):
+            if found := limits.objections(
+                launch.local_size, launch.global_size, launch.local_bytes
+            ):
                 return replace(trial, status="refused", reason="; ".join(found))
         try:
             outcome = self._run(candidate)
@@ -158,7 +162,9 @@ class LiveDevice:
             return replace(trial, status="timeout", reason=f"took over {self._timeout_s} s")
         if outcome.time_us <= 0:
             samples = self._time([candidate], 1).get(candidate)
-            return replace(trial, samples_us=tuple(samples)) if samples else self.failures[candidate]
+            return (
+                replace(trial, samples_us=tuple(samples)) if samples else self.failures[candidate]
+            )
         return replace(trial, samples_us=(outcome.time_us,))
 
     def _settle_anchor(self, candidate: Candidate, first: Outcome) -> Outcome:
@@ -190,7 +196,11 @@ class LiveDevice:
         """
         checker, memory = self.checker, self.launch(anchor).memory
         args = self._problem.args
-        if not checker.sees_all or callable(args) or any(callable(args[i]) for i in checker.written):
+        if (
+            not checker.sees_all
+            or callable(args)
+            or any(callable(args[i]) for i in checker.written)
+        ):
             return False
         zeros = [] if all(memory[index].zero for index in checker.written) else [0]
         starts: list[Start] = ["as left", 1, *zeros, POISON]
@@ -218,7 +228,9 @@ class LiveDevice:
         if not outcome.vouched:
             partly = self.checker.has_values
             raise CheckError(
-                advice.sizes_disagree(self.anchor, self._driver_size, candidate, outcome.fault, partly)
+                advice.sizes_disagree(
+                    self.anchor, self._driver_size, candidate, outcome.fault, partly
+                )
             )
 
     def _time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
@@ -235,7 +247,9 @@ class LiveDevice:
             usual_s = sum(self._took_s.get(candidates[n], 0) + 0.1 * self._cold for n in order)
             timeout_s = self._launch_s + self._overhead_s + 10 * usual_s
             try:
-                times = self._session.worker.call("time", jobs, order, self._cold, timeout_s=timeout_s)
+                times = self._session.worker.call(
+                    "time", jobs, order, self._cold, timeout_s=timeout_s
+                )
             except Refused as refusal:
                 raise WorkerLost(str(refusal)) from None
             for number, time_us in zip(order, times, strict=True):

@@ -123,7 +123,13 @@ class Worker:
             "PYOPENCL_NO_CACHE": "1",
         }
         # A module, not multiprocessing: that would import the caller's script a second time.
-        command = [sys.executable, "-PWignore", "-m", "autotune.measure.worker", str(theirs.fileno())]
+        command = [
+            sys.executable,
+            "-PWignore",
+            "-m",
+            "autotune.measure.worker",
+            str(theirs.fileno()),
+        ]
         with theirs:
             self._process = subprocess.Popen(
                 command,

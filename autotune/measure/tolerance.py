@@ -104,7 +104,11 @@ def as_expected(value: Any, given: Any, data: Data, parameter: Parameter) -> Dat
     if dtype.names and len(parts) == 1 and not expected.dtype.names:
         dtype = parts.pop()  # vectors, given as plain numbers
     size = data.array.nbytes
-    if expected.dtype.kind in "biufc" and not dtype.names and expected.size * dtype.itemsize == size:
+    if (
+        expected.dtype.kind in "biufc"
+        and not dtype.names
+        and expected.size * dtype.itemsize == size
+    ):
         with np.errstate(all="ignore"):
             cast = expected.astype(dtype, copy=False)
         if cast is expected or dtype.kind in "fc" or np.array_equal(cast, expected):

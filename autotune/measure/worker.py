@@ -33,7 +33,9 @@ def serve(channel: Channel) -> None:
 
 def die_with_parent() -> None:
     """Standard input is a pipe that only the parent holds, so it closes however the parent ends."""
-    if hasattr(fcntl, "F_SETSIG"):  # needs no thread, so a driver that holds the GIL cannot stall it
+    if hasattr(
+        fcntl, "F_SETSIG"
+    ):  # needs no thread, so a driver that holds the GIL cannot stall it
         fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)

@@ -124,7 +124,9 @@ def read_memory(
         if memory.type not in (cl.mem_object_type.IMAGE2D, cl.mem_object_type.IMAGE3D):
             raise ProblemError("Only 2-D and 3-D images can be tuned with. Pass a buffer instead.")
         form = memory.format
-        dtype = np.dtype(_CHANNEL_TYPES.get(cl.channel_type.to_string(form.channel_data_type), "u1"))
+        dtype = np.dtype(
+            _CHANNEL_TYPES.get(cl.channel_type.to_string(form.channel_data_type), "u1")
+        )
         host = np.empty((*memory.shape[::-1], memory.element_size // dtype.itemsize), dtype)
         origin = (0,) * len(memory.shape)
         event = cl.enqueue_copy(queue, host, memory, origin=origin, region=memory.shape, **how)

@@ -37,19 +37,27 @@ def check_driver(queue: cl.CommandQueue, prelude: str = "") -> list[str]:
             local = (1,) * len(local) if limits.objections(local, whole) else local
             if queue.device.platform.name == "Oclgrind" and whole[0] > 1000:
                 whole = (2 * local[0], *whole[1:])  # a simulator would take minutes
-            where = f"{name} kernel, global size {format_size(whole)}, local size {format_size(local)}"
+            where = (
+                f"{name} kernel, global size {format_size(whole)}, local size {format_size(local)}"
+            )
             for function, fault in _work_item_faults(queue, kernel, whole, local, offset):
-                faults.setdefault(function, f"{function} {fault} ({where}, offset {format_size(offset)})")
+                faults.setdefault(
+                    function, f"{function} {fault} ({where}, offset {format_size(offset)})"
+                )
     return [*faults.values(), *_timer_faults(queue, cl.Kernel(program, "spin"))]
 
 
 def _work_item_faults(
     queue: cl.CommandQueue, kernel: cl.Kernel, whole: Size, local: Size, offset: Size
 ) -> Iterator[tuple[str, str]]:
-    sides, group, start = (np.array((*v, *[d] * 3)[:3]) for v, d in ((whole, 1), (local, 1), (offset, 0)))
+    sides, group, start = (
+        np.array((*v, *[d] * 3)[:3]) for v, d in ((whole, 1), (local, 1), (offset, 0))
+    )
     items = int(sides.prod())
     rows, count = np.zeros((items, _ROW), np.uint32), np.zeros(2, np.uint32)
-    buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=a) for a in (rows, count)]
+    buffers = [
+        cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=a) for a in (rows, count)
+    ]
     kernel(queue, whole, local, *buffers, np.uint32(items), global_offset=offset)
     for array, buffer in zip((rows, count), buffers, strict=True):
         cl.enqueue_copy(queue, array, buffer)
@@ -59,7 +67,9 @@ def _work_item_faults(
     rows = rows[np.lexsort(rows[:, 12:15].T[::-1])]
     ids = np.indices(sides).reshape(3, -1).T
     columns = [sides, group, sides // group, start, ids + start, ids % group, ids // group]
-    expected = np.hstack([np.broadcast_to(c, ids.shape) for c in columns] + [np.full((items, 1), len(whole))])
+    expected = np.hstack(
+        [np.broadcast_to(c, ids.shape) for c in columns] + [np.full((items, 1), len(whole))]
+    )
     names = [f"get_{name}({axis})" for name in _FUNCTIONS for axis in range(3)] + ["get_work_dim()"]
     for name, got, want in zip(names, rows.T, expected.T, strict=True):
         if (wrong := got != want).any():
@@ -88,5 +98,7 @@ def timer_faults(seconds: list[tuple[float, float]]) -> list[str]:
     if timer_s <= 0:
         return ["the profiling timer does not advance"]
     if not 0.6 < timer_s / host_s < 1.1:
-        return [f"the profiling timer gives {timer_s * 1e3:.1f} ms where the host clock gives {host_s * 1e3:.1f} ms"]
+        return [
+            f"the profiling timer gives {timer_s * 1e3:.1f} ms where the host clock gives {host_s * 1e3:.1f} ms"
+        ]
     return []

@@ -7,6 +7,8 @@ typedef double real;
 typedef float real;
 #endif
 
+#define ROLLED _Pragma("unroll 1")  // unrolling only costs build time here
+
 enum { FINGERPRINT = 0, FIRST_DIFFERENCE = 4, FIRST_STRAY = 5, LAST_STRAY = 6, REPORT_WORDS = 8 };
 
 // How to compare one byte of a record. `width` is 0 for padding, 1 for an exact comparison, or
@@ -17,6 +19,7 @@ typedef struct { real rtol, atol; int width, place; } Lane;
     ((a) == (b) || (isnan(a) && isnan(b)) || \
      (isfinite(b) && fabs((a) - (b)) <= (atol) + (rtol) * fabs(b)))
 
+#ifdef THOROUGH
 // Fields of a packed struct may be unaligned.
 real load_real(__global const uchar *at, int width)
 {
@@ -29,7 +32,7 @@ real load_real(__global const uchar *at, int width)
 bool bytes_differ(__global const uchar *got, __global const uchar *want, ulong start, ulong end,
                   __global const Lane *lanes, uint record)
 {
-    for (ulong at = start; at < end; at++) {
+    ROLLED for (ulong at = start; at < end; at++) {
         if (got[at] == want[at]) continue;
         Lane lane = lanes[at % record];
         if (lane.width == 1) return true;
@@ -41,6 +44,15 @@ bool bytes_differ(__global const uchar *got, __global const uchar *want, ulong s
     }
     return false;
 }
+#else
+// Builds in half the time. What it finds in anything but integers is only a suspicion.
+bool bytes_differ(__global const uchar *got, __global const uchar *want, ulong start, ulong end,
+                  __global const Lane *lanes, uint record)
+{
+    ROLLED while (start < end && got[start] == want[start]) start++;
+    return start < end;
+}
+#endif
 
 uint4 scramble(uint4 words, uint chunk)
 {
@@ -67,7 +79,7 @@ __kernel void inspect(__global const uchar *whole, ulong guard, ulong size,
 
     uint4 sum = 0;
     uint difference = 0;
-    for (ulong chunk = first; chunk < last; chunk += step) {
+    ROLLED for (ulong chunk = first; chunk < last; chunk += step) {
         const uint4 a = ((__global const uint4 *)got)[chunk];
         sum += scramble(a, chunk);
         if (!record || difference) continue;
@@ -78,18 +90,18 @@ __kernel void inspect(__global const uchar *whole, ulong guard, ulong size,
             difference = ~(uint)chunk;
     }
     if (item == items - 1) {
-        for (ulong at = chunks * 16; at < size; at++) sum += scramble((uint4)(got[at]), at);
+        ROLLED for (ulong at = chunks * 16; at < size; at++) sum += scramble((uint4)(got[at]), at);
         if (record && !difference && bytes_differ(got, want, chunks * 16, size, lanes, record))
             difference = ~(uint)chunks;
     }
     if (difference) atomic_max(report + FIRST_DIFFERENCE, difference);
 
-    for (ulong at = item * 16; at < 2 * guard; at += items * 16) {
+    ROLLED for (ulong at = item * 16; at < 2 * guard; at += items * 16) {
         __global const uchar *a = whole + at + (at < guard ? 0 : size);
         __global const uchar *b = pattern + pattern_start + at;
         if (all(vload16(0, a) == vload16(0, b))) continue;
         uint place = 0;
-        while (a[place] == b[place]) place++;
+        ROLLED while (a[place] == b[place]) place++;
         atomic_max(report + FIRST_STRAY, ~(uint)(at + place));
         atomic_max(report + LAST_STRAY, (uint)(at + place));
     }

@@ -1,5 +1,6 @@
 """Checks output on the device, so that only a verdict crosses the bus."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,11 +29,13 @@ class Lane:
     atol: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Expectation:
     memory: Memory
     lanes: cl.Buffer
     record_bytes: int
+    exact: bool
+    thorough: bool = False  # the quick look has raised an alarm before
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,7 @@ class Finding:
 class Inspector:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
-        code = Code(Path(__file__).with_name("inspect.cl").read_text(), (), (), (), {}, "inspect")
-        self._program = compile_code(queue.context, code)
-        self._kernel = cl.Kernel(self._program, code.name)
+        self._kernel = functools.cache(self._build)
         self._on_cpu = bool(queue.device.type & cl.device_type.CPU)
         self._real = "f8" if "cl_khr_fp64" in queue.device.extensions else "f4"
         self.guards = Guards(queue.context)
@@ -62,16 +63,37 @@ class Inspector:
             for place in range(size):
                 table[lane.offset + place] = (lane.rtol, lane.atol, size if inexact else 1, place)
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=table)
-        return Expectation(memory, buffer, record_bytes)
+        return Expectation(memory, buffer, record_bytes, bool((table["width"] == 1).all()))
 
     def inspect(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Finding]:
+        findings = self._look(jobs)
+        for number, (memory, expected) in enumerate(jobs):
+            if (
+                findings[number].differs_at is not None
+                and expected
+                and not expected.exact
+                and not expected.thorough
+            ):
+                expected.thorough = True
+                findings[number] = self._look([(memory, expected)])[0]
+        return findings
+
+    def _build(self, thorough: bool) -> tuple[cl.Program, cl.Kernel]:
+        text = Path(__file__).with_name("inspect.cl").read_text()
+        code = Code(text, (), (), (), {"THOROUGH": "1"} if thorough else {}, "inspect")
+        program = compile_code(self._queue.context, code)
+        return program, cl.Kernel(program, code.name)
+
+    def _look(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Finding]:
         reports = np.zeros((len(jobs) + 1, _REPORT_WORDS), np.uint32)
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=reports)
         for number, (memory, expectation) in enumerate(jobs):
             memory.collect()
             self.enqueue(memory, expectation, buffer, number)
         cl.enqueue_copy(self._queue, reports, buffer)
-        return [_finding(memory, report) for (memory, _), report in zip(jobs, reports, strict=False)]
+        return [
+            _finding(memory, report) for (memory, _), report in zip(jobs, reports, strict=False)
+        ]
 
     def enqueue(
         self, memory: Memory, expected: Expectation | None, reports: cl.Buffer, number: int
@@ -89,11 +111,12 @@ class Inspector:
             reports,
             np.uint32(number),
         ]
+        kernel = self._kernel(bool(expected and expected.thorough))[1]
         for index, arg in enumerate(args):
-            self._kernel.set_arg(index, arg.tobytes() if isinstance(arg, np.generic) else arg)
+            kernel.set_arg(index, arg.tobytes() if isinstance(arg, np.generic) else arg)
         units = self._queue.device.max_compute_units
         sizes = ((4 * units,), (1,)) if self._on_cpu else ((1024 * units,), None)
-        cl.enqueue_nd_range_kernel(self._queue, self._kernel, *sizes)
+        cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)
 
 
 def _finding(memory: Memory, report: Array) -> Finding:

@@ -86,7 +86,9 @@ class Memory:
             if body:
                 cl.enqueue_fill_buffer(self._queue, self.whole, pattern, self.guard, body)
             if tail := self.size - body:
-                cl.enqueue_copy(self._queue, self.whole, pattern[:tail], dst_offset=self.guard + body)
+                cl.enqueue_copy(
+                    self._queue, self.whole, pattern[:tail], dst_offset=self.guard + body
+                )
         self._sync_image(to_image=True)
 
     def collect(self) -> None:

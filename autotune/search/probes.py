@@ -12,7 +12,9 @@ from autotune.sizes import Size
 _FEW_ITEMS = 16
 
 
-def odd_shapes(sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size) -> list[int]:
+def odd_shapes(
+    sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size
+) -> list[int]:
     """Rows of `sizes` that have every trait that no tried size has, favouring fast ones."""
     items = sizes.prod(axis=1)
     traits = [items <= _FEW_ITEMS, items * 4 > items.max() * 3, items % 2 == 1]

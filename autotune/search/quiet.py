@@ -18,7 +18,9 @@ def _unless_ours(_: object) -> bool:
 for _name in ("study.study", "study._optimize", "storages._in_memory", "storages._rdb.storage"):
     optuna.logging.get_logger(f"optuna.{_name}").addFilter(_unless_ours)
 warnings.filterwarnings(
-    "ignore", ".*(heartbeat|fail_stale_trials).* is (an )?experimental", optuna.exceptions.ExperimentalWarning
+    "ignore",
+    ".*(heartbeat|fail_stale_trials).* is (an )?experimental",
+    optuna.exceptions.ExperimentalWarning,
 )
 
 

@@ -32,7 +32,9 @@ class Coordinates:
         positions = [params[name] for name in self.distributions]
         size = tuple(int(sides[at]) for sides, at in zip(self._sides, positions, strict=False))
         chosen = zip(self._space.parameters.items(), positions[len(size) :], strict=True)
-        return self._space.index(Candidate(size, {name: values[at] for (name, values), at in chosen}))
+        return self._space.index(
+            Candidate(size, {name: values[at] for (name, values), at in chosen})
+        )
 
     def nearest(self, params: Mapping[str, int], among: NDArray[np.bool_]) -> int:
         """A stock sampler knows nothing of limits and repeats itself, so its draw is moved."""
@@ -61,5 +63,7 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
     def sample_relative(self, study: Any, trial: Any, search_space: Any) -> dict[str, Any]:
         return self._coordinates.params(self._propose())
 
-    def sample_independent(self, study: Any, trial: Any, param_name: str, param_distribution: Any) -> Any:
+    def sample_independent(
+        self, study: Any, trial: Any, param_name: str, param_distribution: Any
+    ) -> Any:
         raise KeyError(f"{param_name} is not a coordinate of this space")

@@ -102,7 +102,9 @@ class SharedJournal(Journal):
         return self._study
 
     def news(self) -> list[Trial]:
-        fresh = [t for t in self._trials() if "result" in t.user_attrs and t.number not in self._seen]
+        fresh = [
+            t for t in self._trials() if "result" in t.user_attrs and t.number not in self._seen
+        ]
         self._seen.update(trial.number for trial in fresh)
         return [Trial.from_json(trial.user_attrs["result"]) for trial in fresh]
 
@@ -136,7 +138,9 @@ class SharedJournal(Journal):
             self._seen.add(trial.number)
         else:
             attributes = {"result": result.to_json()}
-            self._study.add_trial(optuna.create_trial(state=TrialState.PRUNED, user_attrs=attributes))
+            self._study.add_trial(
+                optuna.create_trial(state=TrialState.PRUNED, user_attrs=attributes)
+            )
 
     def publish(self, outcome: Mapping[str, Any]) -> None:
         if outcome["entry"]["complete"] or "outcome" not in self._study.user_attrs:
@@ -147,4 +151,8 @@ class SharedJournal(Journal):
 
 
 def _claims(trials: list[FrozenTrial], state: TrialState) -> dict[int, int]:
-    return {t.number: t.user_attrs["index"] for t in trials if t.state == state and "index" in t.user_attrs}
+    return {
+        t.number: t.user_attrs["index"]
+        for t in trials
+        if t.state == state and "index" in t.user_attrs
+    }

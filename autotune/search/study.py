@@ -57,12 +57,16 @@ class Search:
         self._limited: set[int] = set()  # variants whose limits are known
         self.sync()
 
-    def run(self, deadline: float = math.inf, exhaustive: bool = False, most: float = math.inf) -> bool:
+    def run(
+        self, deadline: float = math.inf, exhaustive: bool = False, most: float = math.inf
+    ) -> bool:
         """False if the deadline, on `time.monotonic`, or the count of trials cut it short."""
         self._exhaustive = exhaustive
 
         def cut_short() -> bool:
-            return len(self.trials) >= most or (bool(self._planner.times) and time.monotonic() > deadline)
+            return len(self.trials) >= most or (
+                bool(self._planner.times) and time.monotonic() > deadline
+            )
 
         while not (self._finished() or cut_short()):
             self._optimize(lambda: self._finished() or cut_short() or self._all_taken())
@@ -211,7 +215,10 @@ class Search:
 
     def _all_taken(self) -> bool:
         taken = self._journal.elsewhere()
-        return bool(taken) and set(np.flatnonzero(self._planner.open)[: len(taken) + 1].tolist()) <= taken
+        return (
+            bool(taken)
+            and set(np.flatnonzero(self._planner.open)[: len(taken) + 1].tolist()) <= taken
+        )
 
     def _finished(self) -> bool:
         left = int(np.count_nonzero(self._planner.open))

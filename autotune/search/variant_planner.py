@@ -48,7 +48,11 @@ class VariantPlanner(Planner):
         dear = ~np.isin(self._variants, list(self.built))
         cost = _THRIFT * np.log(self.build_cost) * dear
         if len(self._seen) < _OPENING or not self.times:
-            return self._random.gumbel(size=len(self._pool)) - 2 * self._doubt - cost * (len(self._seen) % 2)
+            return (
+                self._random.gumbel(size=len(self._pool))
+                - 2 * self._doubt
+                - cost * (len(self._seen) % 2)
+            )
         values = self._speeds(self._modelled)
         mean, deviation, surprise = self._surrogate.predict(values)
         reach = _OPTIMISM * surprise * deviation + 1e-9
@@ -92,11 +96,16 @@ class VariantPlanner(Planner):
             return np.arange(len(space))
         plausible = self.prior.argsort(kind="stable")[:100]
         leaders = self._rows(np.array(ranked[:3], np.int64))
-        keys = [variant * rows + plausible for variant in space.variants_at(np.array(ranked[:40], np.int64))]
+        keys = [
+            variant * rows + plausible
+            for variant in space.variants_at(np.array(ranked[:40], np.int64))
+        ]
         for variant in dict.fromkeys(space.variants_at(np.array(ranked[:20], np.int64)).tolist()):
             stride = 1
             for values in reversed(list(space.parameters.values())):
-                others = variant + stride * (np.arange(len(values)) - variant // stride % len(values))
+                others = variant + stride * (
+                    np.arange(len(values)) - variant // stride % len(values)
+                )
                 keys.append((others[:, None] * rows + leaders).ravel())
                 stride *= len(values)
         wanted = np.unique(np.concatenate([np.zeros(0, np.int64), *keys]))
@@ -114,7 +123,9 @@ class VariantPlanner(Planner):
         sides, odd = np.log2(self.space.sizes[rows].T), self._odd[rows]
         features = [*(sides / 2), sides.sum(axis=0) / 2, odd]
         doubt = self.prior[rows] - self.prior.min() + 1.3 * odd
-        for (column, unusual), choice in zip(self._columns, self.space.choices_at(indexes), strict=True):
+        for (column, unusual), choice in zip(
+            self._columns, self.space.choices_at(indexes), strict=True
+        ):
             features += list(column[:, choice])
             doubt += 0.4 * unusual[choice]
         return np.array(features, np.float32), doubt
