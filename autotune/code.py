@@ -88,7 +88,7 @@ class Code:
             quoted += _QUOTED.findall(text)
             computed = computed or "" in names
             for name in [*filter(None, names), *(quoted if computed else ())]:
-                places = [*([folder] if folder else []), *self.include_dirs]
+                places = [str(folder), *self.include_dirs] if folder else self.include_dirs
                 path = next((p for d in places if (p := Path(d, name)).is_file()), None)
                 if path and (path := path.resolve()) not in paths:
                     paths.append(path)

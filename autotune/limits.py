@@ -54,8 +54,8 @@ class Limits:
         fits = self.kernel_local_bytes <= self.local_bytes
         if self.required:
             fits = fits and math.prod(self.required[sizes.shape[1] :]) == 1
-            return np.all(sizes == self.required[: sizes.shape[1]], axis=1) & fits
-        return np.less_equal(math.prod(sizes.T), self.group) & fits
+            return np.asarray(np.all(sizes == self.required[: sizes.shape[1]], axis=1) & fits)
+        return np.asarray(np.less_equal(math.prod(sizes.T), self.group) & fits)
 
     def sides(self, global_size: Size, free: tuple[bool, ...]) -> list[Sizes]:
         """The sides that each axis allows. One that is `free` need not divide the global size."""

@@ -72,7 +72,7 @@ def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Float
 
 def soften(log_ratio: NDArray[Any]) -> NDArray[Any]:
     """Compress large slow-downs: how much a bad size loses says little about the good ones."""
-    return _SOFTNESS * np.log1p(log_ratio / _SOFTNESS)
+    return np.asarray(_SOFTNESS * np.log1p(log_ratio / _SOFTNESS))
 
 
 def similarity(a: Floats, b: Floats) -> Floats:

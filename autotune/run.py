@@ -1,6 +1,7 @@
 """The stages of one tuning run: baseline, search, odd shapes, finals."""
 
 import contextlib
+import functools
 import math
 import time
 from collections.abc import Iterator
@@ -20,11 +21,13 @@ from autotune.measure.session import Session
 from autotune.result import Findings, Result, eligible, is_restricted
 from autotune.resume import run_digest
 from autotune.search.journal import Journal
+from autotune.search.probes import odd_shapes, small_shapes
 from autotune.search.study import Search
 from autotune.settings import Settings
 from autotune.survey import Survey
 
 _MOST_CONTENDERS = 8
+_QUICK_US = 2000  # tiny groups may take 200 times as long
 _HOPELESS = 8  # this many launches that all crash or overrun
 _FINALS_SHARE, _LEAST_FINALS_S = 0.15, 0.04
 
@@ -82,7 +85,13 @@ class Run(contextlib.ExitStack):
         )
         complete = search.run(began + (settings.budget or math.inf), settings.exhaustive)
         search.measure([*self._incumbents, *settings.also])
-        search.probe_odd_shapes()
+        search.probe(functools.partial(odd_shapes, global_size=self._problem.global_size))
+        # Lookups will have only checked sizes to choose from, so give them some that fit anything.
+        if (
+            is_restricted(self._problem, search.trials.values())
+            and search.pruner.best_us < _QUICK_US
+        ):
+            search.probe(lambda sizes, *_: small_shapes(sizes))
         search.settle()
         allowance_s = max(_LEAST_FINALS_S, _FINALS_SHARE * (time.monotonic() - began))
         while not (verdict := self._finals(allowance_s)):
@@ -244,7 +253,7 @@ class Run(contextlib.ExitStack):
         if all(map(_broke_out, trials)):
             return CheckError(advice.reference_crashes(first.candidate, first.reason))
         return CheckError(
-            f"None of the {len(trials)} launches tried gave the right output, so nothing was stored. "
+            f"None of the {len(trials)} launches gave the right output, so nothing was stored. "
             f"For {first.candidate}: {first.reason}. Check the reference and the arguments; "
             "for floats, see whether `rtol` (--rtol) is too tight."
         )

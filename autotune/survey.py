@@ -127,7 +127,7 @@ class Survey:
             return ""
         padded = list_space(limits, problem.global_size, free=(True,) * 3)
         return (
-            f"The global size has no good divisor: a group can have at most {largest} work-item(s), "
+            f"The global size has no good divisor: groups have at most {largest} work-item(s), "
             f"which leaves most of the device's SIMD lanes idle. If the kernel checks its bounds, "
             f"padding (--pad, pad=True) would allow {len(padded):,} sizes of up to {limits.group}."
         )
@@ -137,7 +137,7 @@ class Survey:
             last = [rule for rule, count in self.space.removed.items() if count][-1]
             required = self.limits.required
             raise ProblemError(
-                f"No local size is legal for the global size {format_size(self.problem.global_size)}: "
+                f"No local size is legal for {format_size(self.problem.global_size)}: "
                 f"the last ones fell to the rule '{last}'"
                 f"{f' ({format_size(required)})' if required else ''}. "
                 "See `autotune space` with --check SIZE for the reasons."

@@ -84,7 +84,7 @@ def _from_python(path: Path, flags: Flags) -> Iterator[Problem]:
     with _as_script(path):
         names = runpy.run_path(str(path), run_name="autotune_target")
     make = names.get("problems")
-    for size in flags.global_sizes or [None]:
+    for size in flags.global_sizes or [()]:
         settings = {**flags.settings, **({"global_size": size} if size else {})}
         takes = inspect.signature(make).parameters if callable(make) else {}
         if unknown := [name for name in settings if name not in takes]:

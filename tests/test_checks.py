@@ -147,11 +147,11 @@ def test_a_huge_marker_value_does_not_widen_the_tolerance(source, tune):
     assert "index 7 is 3.0, expected 2.0" in result.rejected[0].reason
 
 
-@pytest.mark.parametrize("dtype", ["u1", "i8", "f8"])
+@pytest.mark.parametrize(("name", "dtype"), [("uchar", "u1"), ("long", "i8"), ("double", "f8")])
 @pytest.mark.parametrize("place", [0, 17, 36])
-def test_one_wrong_element_is_found_wherever_it_lies(source, tune, dtype, place):
+def test_one_wrong_element_is_found_wherever_it_lies(source, tune, name, dtype, place):
     kernel = source(f"""
-        __kernel void mark(__global {dict(u1="uchar", i8="long", f8="double")[dtype]} *out, int place) {{
+        __kernel void mark(__global {name} *out, int place) {{
             out[get_global_id(0)] = 100 + (get_local_size(0) == 37 && get_global_id(0) == place);
         }}""")
     result = tune(

@@ -32,7 +32,7 @@ def make_header(caches: Iterable[DeviceCache]) -> Header:
         ids = sorted({entry.id for entry in entries})
         if len(ids) > 1:
             left_out.append(
-                f"{kernel} on {device}: it has several sources; choose with --only {' or '.join(ids)}"
+                f"{kernel} on {device}: several sources; choose with --only {' or '.join(ids)}"
             )
         elif len({platform for platform, _ in found}) > 1:
             left_out.append(f"{kernel} on {device}: two platforms name their device so")
@@ -44,7 +44,8 @@ def make_header(caches: Iterable[DeviceCache]) -> Header:
                     size
                 )
     lines = [
-        f"    {{{_literal(device)}, {_literal(kernel)}, {axes}, {_array(whole)}, {_array(size)}}},\n"
+        f"    {{{_literal(device)}, {_literal(kernel)}, {axes}, "
+        f"{_array(whole)}, {_array(size)}}},\n"
         for (device, kernel, axes, whole), size in sorted(rows.items())
     ]
     template = Template(Path(__file__).with_name("header.h").read_text())
@@ -56,9 +57,9 @@ def _sizes(entries: Sequence[Entry]) -> Iterable[tuple[Size, Size]]:
     wrong = {size for entry in entries for size in entry.builds[0].wrong_sizes}
     restricted = any(entry.restricted for entry in entries)
     for entry in entries:
-        if entry.driver == entries[-1].driver and (restricted or not entry.default_wins):
-            if size := measured_size(entry.builds[0], entry.global_size, wrong):
-                yield entry.global_size, size
+        size = measured_size(entry.builds[0], entry.global_size, wrong)
+        if size and entry.driver == entries[-1].driver and (restricted or not entry.default_wins):
+            yield entry.global_size, size
 
 
 def _three(size: Size) -> Size:

@@ -86,7 +86,7 @@ def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
     """For a kernel that was built before this package was imported, or has no note."""
     name = kernel.function_name
     try:
-        program = kernel.program
+        program: Any = kernel.program
         text = _text(source) if source else _CACHE_DEFEATER.sub("", program.source)
         options = program.get_build_info(program.devices[0], cl.program_build_info.OPTIONS)
     except cl.Error:

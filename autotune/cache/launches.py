@@ -9,7 +9,7 @@ from autotune.cache.table import Launch, Table
 from autotune.code import Macros
 from autotune.errors import NoSafeSizeError
 from autotune.opencl.devices import DeviceInfo
-from autotune.sizes import Size, divides
+from autotune.sizes import Size, divides, round_up
 
 
 class Launches:
@@ -29,16 +29,16 @@ class Launches:
         failure = None
         for macros in self._promising_builds(global_size):
             table = self._table(macros)
-            if padded := table.padded(global_size):
-                if not divides(padded[0], global_size):
-                    return Launch(*padded, macros, "inferred")
+            if (padded := table.padded(global_size)) and not divides(padded, global_size):
+                whole = round_up(global_size, padded, (True,) * len(padded))
+                return Launch(padded, whole, macros, "inferred")
             try:
                 size, origin = table.local_size(global_size)
             except NoSafeSizeError as error:
                 failure = failure or error
                 continue
             if padded and origin != "measured":
-                size, origin = padded[0], "inferred"
+                size, origin = padded, "inferred"
             return Launch(size, global_size, macros, origin)
         assert failure
         raise failure

@@ -30,6 +30,7 @@ MAX_KERNELS = 256
 
 # What decides the answers: the code's digest, its macros, the device and the kernel's limits.
 _Subject = tuple[str, tuple[tuple[str, str], ...], DeviceInfo, Limits | None]
+_Part = tuple[dict[Size, T], Callable[[Size], T]]  # answers so far, and how to find another
 
 
 def best_local_size(
@@ -41,8 +42,8 @@ def best_local_size(
     """
     try:
         if device is None:
-            return kernel._autotune_sizes[global_size]  # type: ignore
-        return kernel._autotune_sizes_on[device][global_size]  # type: ignore
+            return kernel._autotune_sizes[global_size]  # type: ignore[union-attr, no-any-return]
+        return kernel._autotune_sizes_on[device][global_size]  # type: ignore[union-attr, no-any-return]
     except (AttributeError, KeyError, TypeError):
         pass
     return _look_up(kernel, global_size, device, "_autotune_sizes", lambda known: known.sizes)
@@ -54,8 +55,8 @@ def best_launch(
     """The whole launch: local size, global size (padded, or from the grid) and macros."""
     try:
         if device is None:
-            return kernel._autotune_launches[global_size]  # type: ignore
-        return kernel._autotune_launches_on[device][global_size]  # type: ignore
+            return kernel._autotune_launches[global_size]  # type: ignore[union-attr, no-any-return]
+        return kernel._autotune_launches_on[device][global_size]  # type: ignore[union-attr, no-any-return]
     except (AttributeError, KeyError, TypeError):
         pass
     return _look_up(kernel, global_size, device, "_autotune_launches", lambda known: known.launches)
@@ -75,8 +76,8 @@ class _Known:
         self.stamp = stamp
         self.entries = [entry for entry in entries if belongs(entry, dict(macros))]
         table = Table(self.entries, dict(macros), device, limits)
-        self.sizes: Any = {}, lambda global_size: table.local_size(global_size)[0]
-        self.launches: Any = {}, Launches(self.entries, dict(macros), device, table).best
+        self.sizes: _Part[Size | None] = {}, lambda global_size: table.local_size(global_size)[0]
+        self.launches: _Part[Launch] = {}, Launches(self.entries, dict(macros), device, table).best
 
     def forget(self) -> None:
         self.sizes[0].clear()
@@ -94,7 +95,7 @@ def _look_up(
     global_size: Any,
     device: DeviceChoice,
     attribute: str,
-    part: Callable[[_Known], tuple[dict[Size, T], Callable[[Size], T]]],
+    part: Callable[[_Known], _Part[T]],
 ) -> T:
     size = as_size(global_size, "global size")
     try:  # a list or an integer, for a size that is known

@@ -162,7 +162,9 @@ class _Recorder:
         if any(isinstance(value, cl.SVMPointer) for value in values):
             raise ProblemError("it takes shared virtual memory (SVM)")
         check_overlap(values)
-        memory = {memory_key(v): v for v in values if isinstance(v, cl.MemoryObjectHolder)}
+        memory: dict[object, Any] = {
+            memory_key(v): v for v in values if isinstance(v, cl.MemoryObjectHolder)
+        }
         size = sum(value.size for value in memory.values())
         if self._bytes + size > self._max_bytes:
             raise ProblemError(

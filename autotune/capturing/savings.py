@@ -22,7 +22,7 @@ class Saving:
 
 
 def tune_record(record: Record, budget: float | None, progress: Progress) -> Saving:
-    """Where the program names a size, it may rely on it: that is the reference, and nothing is stored."""
+    """A program may rely on a size that it names, so then nothing is stored."""
     given = record.local_size
     before = format_size(given)
     if not record.problem:

@@ -90,7 +90,7 @@ def merge(
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Join other caches to this one. Of two entries for the same thing, the newer finished one stays."""
+    """Join other caches to this one. Of two entries for one thing, the newer stays."""
     if empty := [source for source in sources if not store.cache_files(source)]:
         raise StorageError(
             f"{empty[0]} holds no cache file. Name a cache folder or one of its files."

@@ -9,6 +9,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from autotune.sizes import Size, format_size
+
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
@@ -38,6 +40,10 @@ def print_table(
     console.print(lines[0], style="dim")
     if lines[1:]:
         console.print(Text("\n".join(lines[1:])))
+
+
+def print_title(kernel: str, global_size: Size, device: str) -> None:
+    out.print(plain(f"{kernel}, global size {format_size(global_size)}, on {device}"), style="bold")
 
 
 def print_json(value: object) -> None:

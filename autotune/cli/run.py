@@ -80,5 +80,5 @@ def _report(records: list[Record], budget: float | None) -> None:
         ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""], rows, err
     )
     err.print(
-        f"Of {format_time(total_us)} in kernels, `autotune run` saves about {format_time(saved_us)}."
+        f"Of {format_time(total_us)} in kernels, `autotune run` saves ~{format_time(saved_us)}."
     )

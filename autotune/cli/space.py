@@ -7,7 +7,7 @@ import typer
 from autotune import targets
 from autotune.candidate import format_macros
 from autotune.cli import options as o
-from autotune.cli.output import out, plain, print_json, print_table
+from autotune.cli.output import out, plain, print_json, print_table, print_title
 from autotune.measure.session import Session
 from autotune.sizes import Size, format_size, parse_size
 from autotune.survey import Survey
@@ -83,8 +83,7 @@ def _report(session: Session, survey: Survey, size: Size | None) -> dict[str, An
 
 def _print(report: dict[str, Any], survey: Survey) -> None:
     limits, choice, legal = survey.build.limits, survey.driver_choice, report["legal"]
-    title = f"{report['kernel']}, global size {format_size(report['global_size'])}, on {report['device']}"
-    out.print(plain(title), style="bold")
+    print_title(report["kernel"], report["global_size"], report["device"])
     if check := report.get("check"):
         verdict = "is legal." if check["legal"] else f"is not legal: {'; '.join(check['reasons'])}."
         out.print(f"{format_size(check['local_size'])} {verdict}\n")

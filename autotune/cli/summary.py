@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from autotune.candidate import Candidate, format_macros
-from autotune.cli.output import format_time, out, plain, print_table
+from autotune.cli.output import format_time, out, plain, print_table, print_title
 from autotune.result import Result
 from autotune.sizes import format_size
 
@@ -12,10 +12,7 @@ _LISTED = 5
 
 
 def print_result(result: Result) -> None:
-    title = (
-        f"{result.kernel}, global size {format_size(result.global_size)}, on {result.device.name}"
-    )
-    out.print(plain(title), style="bold")
+    print_title(result.kernel, result.global_size, result.device.name)
     winner = _winner(result) if result.local_size else "the driver's choice (pass None)"
     if result.launch_size != result.global_size:
         winner += f", launched as {format_size(result.launch_size)}"

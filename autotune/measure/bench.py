@@ -64,8 +64,11 @@ class Connection:
     def staging(self) -> Array:
         """Pinned, so that uploads run at the speed of the bus."""
         buffer = cl.Buffer(self.context, cl.mem_flags.ALLOC_HOST_PTR, _STAGING_BYTES)
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        return cl.enqueue_map_buffer(self.queue, buffer, flags, 0, (_STAGING_BYTES,), np.uint8)[0]
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: Array = cl.enqueue_map_buffer(
+            self.queue, buffer, flags, 0, (_STAGING_BYTES,), np.dtype(np.uint8)
+        )[0]
+        return mapped
 
 
 class Bench:
@@ -227,7 +230,7 @@ class Bench:
         if isinstance(arg, Sampler):
             return cl.Sampler(self._connection.context, *vars(arg).values())
         if isinstance(arg, ImageLayout):  # a stand-in that is never read
-            form = cl.ImageFormat(arg.channel_order, arg.channel_type)  # type: ignore[arg-type]
+            form = cl.ImageFormat(arg.channel_order, arg.channel_type)
             shape = (2,) * len(arg.shape)
             return cl.create_image(self._connection.context, cl.mem_flags.READ_WRITE, form, shape)
         return arg

@@ -64,7 +64,7 @@ class Checker:
         if not isinstance(reference, Mapping):
             self.observed = [reference] if self.has_values else []
             return
-        for index, value in reference.items():
+        for index in reference:
             if index not in range(len(launch.args)) or not isinstance(launch.args[index], Data):
                 raise ProblemError(
                     f"The reference names argument {index!r}, which is not a buffer or an image. "
@@ -76,6 +76,7 @@ class Checker:
             return
         for index, value in reference.items():
             data, parameter = launch.args[index], launch.info.signature[index]
+            assert isinstance(data, Data)
             self.given[launch.args.index(data)] = (
                 None
                 if value is None
@@ -209,7 +210,7 @@ class Checker:
         return found or f"index {first} is at the very edge of the tolerance"
 
     def _observe_device(self, launch: Launch, outcome: Outcome) -> Any:
-        values = {}
+        values: dict[int, Array] = {}
         for index in outcome.changed:
             data = launch.memory[index]
             raw = self._session.worker.call(

@@ -17,8 +17,9 @@ class Measurer(Protocol):
     shares_builds: bool
     """One build serves all the local sizes of a variant."""
 
-    builders: int
-    """How many builds can run side by side."""
+    @property
+    def builders(self) -> int:
+        """How many builds can run side by side."""
 
     def is_built(self, candidate: Candidate) -> bool: ...
 

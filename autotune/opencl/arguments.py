@@ -1,16 +1,17 @@
 """The caller's arguments, checked against the kernel's signature and copied to the host."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from autotune.errors import ProblemError
-from autotune.opencl.signature import DType, Parameter, dtype_of, lanes
+from autotune.opencl.signature import DType, Parameter, constant_name, dtype_of, lanes
 from autotune.sizes import Size
 
 Array = NDArray[Any]
@@ -123,13 +124,13 @@ def read_memory(
     if isinstance(memory, cl.Image):
         if memory.type not in (cl.mem_object_type.IMAGE2D, cl.mem_object_type.IMAGE3D):
             raise ProblemError("Only 2-D and 3-D images can be tuned with. Pass a buffer instead.")
-        form = memory.format
+        form, shape = memory.format, cast(Any, memory).shape
         dtype = np.dtype(
-            _CHANNEL_TYPES.get(cl.channel_type.to_string(form.channel_data_type), "u1")
+            _CHANNEL_TYPES.get(constant_name(cl.channel_type, form.channel_data_type), "u1")
         )
-        host = np.empty((*memory.shape[::-1], memory.element_size // dtype.itemsize), dtype)
-        origin = (0,) * len(memory.shape)
-        event = cl.enqueue_copy(queue, host, memory, origin=origin, region=memory.shape, **how)
+        host = np.empty((*shape[::-1], memory.element_size // dtype.itemsize), dtype)
+        origin = (0,) * len(shape)
+        event = cl.enqueue_copy(queue, host, memory, origin=origin, region=shape, **how)
         return Image(host, form.channel_order, form.channel_data_type), event
     host = Bytes(memory.size, np.uint8)
     if memory.flags & (cl.mem_flags.HOST_NO_ACCESS | cl.mem_flags.HOST_WRITE_ONLY):
@@ -150,10 +151,9 @@ def check_overlap(values: Sequence[Any]) -> None:
     spans = set()
     for value in values:
         if isinstance(value, cl.Buffer):
-            parent = value.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or value
+            parent: Any = value.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or value
             spans.add((parent.int_ptr, value.offset, value.offset + value.size))
-    ordered = sorted(spans)
-    if any(a[0] == b[0] and a[2] > b[1] for a, b in zip(ordered, ordered[1:], strict=False)):
+    if any(a[0] == b[0] and a[2] > b[1] for a, b in itertools.pairwise(sorted(spans))):
         raise ProblemError("Two sub-buffers overlap. Pass the whole buffer and offsets instead.")
 
 

@@ -40,7 +40,8 @@ def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -
         macros = [f"-D{name}={value}" for name, value in code.macros.items()]
         options = [*code.flags, *macros, *includes, "-cl-kernel-arg-info"]
         try:
-            return cl.Program(program).build(options)
+            built: cl.Program = cl.Program(program).build(options)
+            return built
         except cl.Error as error:
             log = str(program.get_build_info(device, cl.program_build_info.LOG)).strip("\0\n ")
             # Drivers name their own temporary copy of the source.
@@ -75,8 +76,8 @@ def resolve_type(queue: cl.CommandQueue, code: Code, type_name: str) -> DType | 
     for index, buffer in enumerate(buffers):
         probe.set_arg(index, buffer)
     cl.enqueue_nd_range_kernel(queue, probe, (1,), (1,))
-    for array, buffer in zip((values, size), buffers, strict=True):
-        cl.enqueue_copy(queue, array, buffer)
+    cl.enqueue_copy(queue, values, buffers[0])
+    cl.enqueue_copy(queue, size, buffers[1])
     width = int(size[0])
     for base in map(np.dtype, ("f2", "f4", "f8")):
         if base.itemsize <= width and values.view(base)[0] == 0.5:

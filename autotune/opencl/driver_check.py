@@ -65,7 +65,7 @@ def _work_item_faults(
         yield "the launch", f"ran {count[0]} work-items, expected {items}"
         return
     rows = rows[np.lexsort(rows[:, 12:15].T[::-1])]
-    ids = np.indices(sides).reshape(3, -1).T
+    ids = np.indices(sides.tolist()).reshape(3, -1).T
     columns = [sides, group, sides // group, start, ids + start, ids % group, ids // group]
     expected = np.hstack(
         [np.broadcast_to(c, ids.shape) for c in columns] + [np.full((items, 1), len(whole))]
@@ -98,7 +98,5 @@ def timer_faults(seconds: list[tuple[float, float]]) -> list[str]:
     if timer_s <= 0:
         return ["the profiling timer does not advance"]
     if not 0.6 < timer_s / host_s < 1.1:
-        return [
-            f"the profiling timer gives {timer_s * 1e3:.1f} ms where the host clock gives {host_s * 1e3:.1f} ms"
-        ]
+        return [f"the profiling timer gives {timer_s:.4f} s, the host clock {host_s:.4f} s"]
     return []

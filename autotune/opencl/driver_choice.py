@@ -63,7 +63,7 @@ def driver_choice(
     if _EXTENSION in queue.device.extensions:
         return _suggested(queue, kernel, global_size, offset)
     try:
-        program = kernel.program
+        program: Any = kernel.program
         if _PROBE not in program.kernel_names.split(";"):
             if not (wrapped := _with_wrapper(code, build.signature)):
                 return None

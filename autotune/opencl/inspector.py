@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -98,7 +99,7 @@ class Inspector:
     def enqueue(
         self, memory: Memory, expected: Expectation | None, reports: cl.Buffer, number: int
     ) -> None:
-        args = [
+        args: list[Any] = [
             memory.whole,
             np.uint64(memory.guard),
             np.uint64(memory.size),

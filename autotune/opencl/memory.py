@@ -50,7 +50,7 @@ class Memory:
         self.whole = _allocate(queue, size + min(spare, 2 * self.guard + slack), bool(guards))
         self.handle: Any = self.whole
         if image:
-            form = cl.ImageFormat(image.channel_order, image.channel_type)  # type: ignore[arg-type]
+            form = cl.ImageFormat(image.channel_order, image.channel_type)
             self.handle = cl.create_image(queue.context, cl.mem_flags.READ_WRITE, form, image.shape)
             if self.handle.element_size * np.prod(image.shape) != size:
                 raise ValueError("the pixels do not fit the image format")
@@ -98,10 +98,9 @@ class Memory:
     def _sync_image(self, to_image: bool) -> None:
         if self._layout:
             shape = self._layout.shape
+            copy: Any = cl.enqueue_copy  # its stubs lack this form
             ends = (self.handle, self.whole) if to_image else (self.whole, self.handle)
-            cl.enqueue_copy(
-                self._queue, *ends, offset=self.guard, origin=(0,) * len(shape), region=shape
-            )
+            copy(self._queue, *ends, offset=self.guard, origin=(0,) * len(shape), region=shape)
 
     def _copy(self, source: cl.Buffer, start: int, to: int, count: int) -> None:
         cl.enqueue_copy(

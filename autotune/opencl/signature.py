@@ -44,7 +44,8 @@ def dtype_of(type_name: str) -> DType | None:
         return np.dtype(_SCALARS[found[1]])
     if found[1] == "half":  # pyopencl has no vectors of half
         return np.dtype([("s", "f2", (4 if found[2] == "3" else int(found[2]),))])
-    return np.dtype(getattr(cltypes, name))
+    vector: DType = getattr(cltypes, name)
+    return vector
 
 
 def lanes(dtype: DType, offset: int = 0, path: str = "") -> list[tuple[int, DType, str]]:
@@ -60,12 +61,16 @@ def lanes(dtype: DType, offset: int = 0, path: str = "") -> list[tuple[int, DTyp
     return [(offset, dtype, path)]
 
 
+def constant_name(family: Any, value: int) -> str:
+    return str(family.to_string(value))
+
+
 def _parameter(kernel: cl.Kernel, index: int) -> Parameter:
     def ask(what: str) -> Any:
         return kernel.get_arg_info(index, getattr(cl.kernel_arg_info, what))
 
     type_name = ask("TYPE_NAME").strip("\0 ")
-    space = cl.kernel_arg_address_qualifier.to_string(ask("ADDRESS_QUALIFIER")).lower()
+    space = constant_name(cl.kernel_arg_address_qualifier, ask("ADDRESS_QUALIFIER")).lower()
     kind: Any = "value"
     access = ""
     if type_name.endswith("*"):
@@ -74,5 +79,5 @@ def _parameter(kernel: cl.Kernel, index: int) -> Parameter:
         kind = "sampler"
     elif space == "global" or re.fullmatch(r"image\dd\w*_t", type_name):
         kind = "image"
-        access = cl.kernel_arg_access_qualifier.to_string(ask("ACCESS_QUALIFIER")).lower()
+        access = constant_name(cl.kernel_arg_access_qualifier, ask("ACCESS_QUALIFIER")).lower()
     return Parameter(index, ask("NAME"), type_name.removesuffix("*").strip(), space, kind, access)

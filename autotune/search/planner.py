@@ -24,7 +24,7 @@ class Planner:
         self.build_cost = 1.0  # of a candidate on a new build, in candidates on an old one
         self._random = np.random.default_rng(abs(seed))
         self._features, self.prior = model.describe(space.sizes, global_size, hardware)  # by size
-        self._odd = (space.sizes & (space.sizes - 1)).any(axis=1)
+        self._odd = np.any(space.sizes & (space.sizes - 1), axis=1)
         self._kinds = self._odd + 2 * (np.array(global_size) % space.sizes).any(axis=1)
         self._start()
 
@@ -93,7 +93,7 @@ class Planner:
     def _without(self, merit: Doubles, place: int) -> Doubles:
         merit = merit - 0.2 * self._surrogate.likeness([place])[0] ** 2
         merit[place] = -np.inf
-        return merit
+        return np.asarray(merit)
 
     def _rows(self, indexes: Indexes | slice) -> Indexes:
         return self.space.keys[indexes] % len(self.space.sizes)

@@ -29,3 +29,9 @@ def odd_shapes(
         chosen.append(row := int(np.where(covers, prior - 0.3 * covers, np.inf).argmin()))
         wanted = wanted[~wanted[:, row]]
     return chosen
+
+
+def small_shapes(sizes: Sizes) -> list[int]:
+    """Rows of 1, 2, 4 and 8 items, which fit global sizes that no fast size divides."""
+    rows = (sizes[:, 1:] == 1).all(axis=1) & np.isin(sizes[:, 0], (1, 2, 4, 8))
+    return [int(row) for row in np.flatnonzero(rows)]

@@ -63,7 +63,7 @@ class Stopping:
         if idle < patience or left * cost_s < _SWEEP_S:
             return False
         # A few variants are all worth a look; of many, more the more there are.
-        wanted = _VARIANTS_PER_DIGIT * math.log10(10 * self._variants)
+        wanted = _VARIANTS_PER_DIGIT * math.log10(10 * self._variants) + 2 * (self._batch - 1)
         return (
             len(self._tried) >= min(self._variants, self._tried_at_record + wanted)
             or self._idle_trials > patience * wanted

@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 import optuna
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from autotune.candidate import Candidate, Trial
+from autotune.limits import Sizes
 from autotune.measure.measurer import Measurer
-from autotune.model import Hardware
+from autotune.model import Floats, Hardware
 from autotune.search.journal import Journal
 from autotune.search.planner import Planner
-from autotune.search.probes import odd_shapes
 from autotune.search.pruner import LoserPruner
 from autotune.search.quiet import quiet
 from autotune.search.sampler import Coordinates, WorkGroupSampler
@@ -41,7 +42,7 @@ class Search:
         seed: int = 0,
         on_trial: Callable[[Trial], None] = lambda trial: None,
     ) -> None:
-        self._space, self._measurer, self._global_size = space, measurer, global_size
+        self._space, self._measurer = space, measurer
         self._journal, self._on_trial = journal, on_trial
         planner = VariantPlanner if space.parameters else Planner
         self._planner = planner(space, global_size, hardware, seed)
@@ -90,7 +91,8 @@ class Search:
                 self._study.enqueue_trial(self._coordinates.params(index), {"asked for": True})
                 self._optimize(lambda: True)
 
-    def probe_odd_shapes(self) -> None:
+    def probe(self, choose: Callable[[Sizes, Floats, NDArray[np.bool_]], list[int]]) -> None:
+        """Measure a choice of the best variant's sizes, made from their prior and which ran."""
         times = self._planner.times
         if not times:
             return
@@ -100,9 +102,8 @@ class Search:
         tried = np.isin(own, [index for index in ran if index is not None])
         usable = tried | self._planner.open[own]
         own, rows = own[usable], self._space.keys[own[usable]] % len(self._space.sizes)
-        prior = self._planner.prior[rows]
-        odd = odd_shapes(self._space.sizes[rows], prior, tried[usable], self._global_size)
-        self.measure(self._space[int(index)] for index in own[odd])
+        chosen = choose(self._space.sizes[rows], self._planner.prior[rows], tried[usable])
+        self.measure(self._space[int(index)] for index in own[chosen])
 
     def sync(self) -> None:
         """Take in trials from an earlier run or other workers, and late verdicts of our own."""
@@ -193,7 +194,7 @@ class Search:
         return result
 
     def _rule_out_siblings(self, index: int) -> None:
-        """A build has limits of its own, and one that fails costs one candidate, not all its sizes."""
+        """A build has limits of its own; one that fails costs one candidate, not all its sizes."""
         space, variant = self._space, int(self._space.variants_at(index))
         if space.parameters and self._measurer.shares_builds and variant not in self._limited:
             self._limited.add(variant)

@@ -60,7 +60,7 @@ def fit_scales(features: Floats, values: Doubles, scales: Doubles, belief: Belie
         covariance = (1 + distance) * decay + belief.offset + belief.noise**2 * np.eye(count)
         inverse = np.linalg.inv(covariance)
         pull = inverse @ values
-        slope = (np.outer(pull, pull) * count / max(values @ pull, 1e-12) - inverse) * decay
+        slope = (np.outer(pull, pull) * count / (values @ pull + 1e-12) - inverse) * decay
         gradient = -0.5 * weights * np.tensordot(gaps, slope, 2) - 2 * logs
         logs += np.clip(0.1 * gradient, -0.25, 0.25)
-    return np.exp(logs)  # type: ignore[no-any-return]
+    return np.exp(logs)

@@ -4,6 +4,7 @@ Nothing is known of what a macro does, so the weight of each is learned from the
 """
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class VariantPlanner(Planner):
         dear = ~np.isin(self._variants, list(self.built))
         cost = _THRIFT * np.log(self.build_cost) * dear
         if len(self._seen) < _OPENING or not self.times:
-            return (
+            return np.asarray(
                 self._random.gumbel(size=len(self._pool))
                 - 2 * self._doubt
                 - cost * (len(self._seen) % 2)
@@ -114,7 +115,12 @@ class VariantPlanner(Planner):
         drawn = self._random.integers(len(space), size=3 * _POOL)
         drawn = drawn[self.open[drawn]]
         luck = self.prior[self._rows(drawn)] * 3 - self._random.gumbel(size=len(drawn))
-        chosen = [ranked, near, drawn[luck.argsort()[: _POOL // 2]], [self.open.argmax()]]
+        chosen: list[Any] = [
+            ranked,
+            near,
+            drawn[luck.argsort()[: _POOL // 2]],
+            [self.open.argmax()],
+        ]
         return np.unique(np.concatenate(chosen)).astype(np.int64)
 
     def _describe(self, indexes: Indexes) -> tuple[Floats, Doubles]:
