@@ -213,38 +213,23 @@ class Run(contextlib.ExitStack):
 
     def _contenders(self) -> list[Candidate]:
         """Those that may be the fastest, in the fixed order that breaks ties."""
-        search = self._search
-        right = [
-            t
-            for t in eligible(self._problem, search.trials.values())
-            if self._survey.space.index(t.candidate) is not None
-        ]
-        if not right:
+        search, space = self._search, self._survey.space
+        usable = eligible(self._problem, search.trials.values())
+        times = {t.candidate: t.median_us for t in usable if space.index(t.candidate) is not None}
+        if not times:
             raise self._nothing_right()
-        right.sort(key=lambda trial: trial.median_us)
-        margin = 1.015 + 3 * search.pruner.noise
-        near = [t for t in right[:_MOST_CONTENDERS] if t.median_us <= right[0].median_us * margin]
-        same = [search.trials.get(c) for c in (self._default, self._driver_pick) if c]
-        pick_us = min((t.median_us for t in same if t and t.right), default=math.inf)
-        # Where the driver's own size is as good as any, it is the one answer that never varies.
-        near += [
-            t
-            for t in right
-            if t.candidate == self._driver_pick and pick_us < 1.25 * margin * right[0].median_us
-        ]
-        near += [
-            t
-            for t in right
-            if t.candidate == self._reference and t.median_us < 2 * right[0].median_us
-        ]
-        candidates = list(dict.fromkeys(trial.candidate for trial in near))
-        sizes = np.array([candidate.local_size for candidate in candidates])
+        ranked = sorted(times, key=times.__getitem__)[:_MOST_CONTENDERS]
+        best_us = times[ranked[0]]
+        near = [c for c in ranked if times[c] <= best_us * (1.015 + 3 * search.pruner.noise)]
+        # A rough sample must not put out what the user launches today, unless it is dear to time.
+        near += [c for c in self._incumbents if times.get(c, math.inf) < 2.5 * best_us + 200]
+        sizes = np.array([candidate.local_size for candidate in near])
         prior = model.describe(sizes, self._problem.global_size, self._survey.hardware)[1]
         order = {
-            c: (c != self._driver_pick, p, self._survey.space.index(c))
-            for c, p in zip(candidates, prior.tolist(), strict=True)
+            c: (c != self._driver_pick, expected, space.index(c))
+            for c, expected in zip(near, prior.tolist(), strict=True)
         }
-        return sorted(candidates, key=order.__getitem__)
+        return sorted(order, key=order.__getitem__)
 
     def _nothing_right(self) -> CheckError:
         self.journal.discard()

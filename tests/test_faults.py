@@ -144,43 +144,35 @@ def wait_until(condition):
     return value
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_killed_run_leaves_no_worker_and_resumes(
-    source, cli, cpu, device_env, cache_dir, tmp_path, how
+KILLED_AFTER_A_CRASH = """
+import os, sys
+from autotune.cli import main
+from autotune.search.journal import Journal
+record, how = Journal.record, int(sys.argv.pop())
+def record_and_die(self, result, trial=None):
+    record(self, result, trial)
+    if result.status == "crashed":
+        os.kill(os.getpid(), how)
+Journal.record = record_and_die
+main()
+"""
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_killed_run_resumes_and_does_not_crash_again(
+    source, python, cli, cpu, cache_dir, how, status
 ):
-    source(with_quirk(SEGFAULT + HANG.replace("6", "1")))
-    command = [
-        "tune",
-        "kernel.cl",
-        "--global=24",
-        "--arg=float[N]",
-        "--arg=float[N]=0",
-        "--reference=4",
-        "--exhaustive",
-        "--timeout=1",
-    ]
-    env = {**device_env, "AUTOTUNE_CACHE_DIR": str(cache_dir)}
-    process = subprocess.Popen(
-        [sys.executable, "-m", "autotune", *command],
-        cwd=tmp_path,
-        env=env,
-        stderr=subprocess.PIPE,
-        text=True,
+    source(with_quirk(SEGFAULT))
+    command = ["tune", "kernel.cl", "--global=24", "--arg=float[N]", "--arg=float[N]=0"]
+    assert (
+        "Traceback"
+        not in python("-c", KILLED_AFTER_A_CRASH, *command, int(how), status=status).stderr
     )
-
-    def journal():
-        return "".join(path.read_text() for path in cache_dir.glob("journals/*"))
-
-    wait_until(lambda: '"crashed"' in journal())
-    workers = wait_until(lambda: workers_of(process.pid))
-    process.send_signal(how)
-    assert "Traceback" not in process.communicate()[1]
-    wait_until(lambda: not set(workers) & set(workers_of(None)))
-    # Marked, to show that the resumed run takes this verdict and does not crash again.
-    path = next(cache_dir.glob("journals/*"))
-    path.write_text(journal().replace("the worker died", "earlier, it died"))
-    rejected = json.loads(cli(*command, "--json").stdout)["rejected"]
-    assert [r["reason"][:7] for r in rejected if r["local_size"] == [3]] == ["earlier"]
+    # Marked, to show that the resumed run takes this verdict from the journal.
+    (journal,) = cache_dir.glob("journals/*")
+    journal.write_text(journal.read_text().replace("the worker died", "earlier, it died"))
+    (rejected,) = json.loads(cli(*command, "--json").stdout)["rejected"]
+    assert rejected["reason"].startswith("earlier") and not journal.exists()
 
 
 def test_a_worker_in_an_endless_loop_dies_with_its_parent(source, cpu, device_env, tmp_path):
