@@ -187,7 +187,8 @@ class Run(contextlib.ExitStack):
         contenders = self._contenders()
         # Trials from a journal or another host have not yet been checked on this device.
         default = self._default if self._default and search.trials[self._default].right else None
-        if not all(self._check(c).right for c in filter(None, [*contenders, default])):
+        unchecked = [c for c in (*contenders, default) if c and not device.has_checked(c)]
+        if not all(self._check(candidate).right for candidate in unchecked):
             return None
         # Where the driver's own size is legal, naming it is as fast as None and cannot change.
         may_win = not (
@@ -222,7 +223,8 @@ class Run(contextlib.ExitStack):
         best_us = times[ranked[0]]
         near = [c for c in ranked if times[c] <= best_us * (1.015 + 3 * search.pruner.noise)]
         # A rough sample must not put out what the user launches today, unless it is dear to time.
-        near += [c for c in self._incumbents if times.get(c, math.inf) < 2.5 * best_us + 200]
+        doubt_us = best_us * (0.05 + 6 * search.pruner.noise) + min(1.5 * best_us, 3000) + 200
+        near += [c for c in self._incumbents if times.get(c, math.inf) < best_us + doubt_us]
         sizes = np.array([candidate.local_size for candidate in near])
         prior = model.describe(sizes, self._problem.global_size, self._survey.hardware)[1]
         order = {

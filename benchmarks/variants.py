@@ -53,7 +53,7 @@ def run_peer(n, device, legal):
     import kernel_tuner
 
     with common.silence():
-        results, _ = kernel_tuner.tune_kernel(
+        results, spent = kernel_tuner.tune_kernel(
             "matmul_registers", problem.kernel.read().text, (n, n), [*problem.args[:3], np.int32(n)], values,
             grid_div_x=["block_size_x", "TILE_X"], grid_div_y=["block_size_y", "TILE_Y"], restrictions=allowed,
             lang="OpenCL", strategy="genetic_algorithm", quiet=True, **common.kernel_tuner_device(device),
@@ -63,7 +63,8 @@ def run_peer(n, device, legal):
         (best["block_size_x"], best["block_size_y"]),
         {name: best[name] for name in problem.parameters},
     )
-    return time.perf_counter() - began, pick
+    note = f"{len(results)} evaluations, {spent['total_compile_time'] / 1e3:.1f} s of it building"
+    return time.perf_counter() - began, pick, note
 
 
 def main():
@@ -88,12 +89,12 @@ def main():
         for c in {run[1] for run in ours + peer}
     }
     times = judge.medians_us(launches, 51)
-    goal_us = statistics.median(times[pick] for _, pick in peer)
+    goal_us = statistics.median(times[pick] for _, pick, _ in peer)
     print(
         f"{judge.info.name}, n = {n}, {len(legal):,} candidates; the peer's median pick takes {goal_us:.0f} µs"
     )
-    for seconds, pick in peer:
-        print(f"genetic_algorithm: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}")
+    for seconds, pick, note in peer:
+        print(f"genetic_algorithm: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}; {note}")
     for seconds, pick, timeline in ours:
         reached = next(
             (f"after {at:.1f} s" for at, time_us, _ in timeline if time_us <= goal_us), "never"

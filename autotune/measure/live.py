@@ -45,7 +45,7 @@ class LiveDevice:
     ) -> None:
         self._session, self._problem, self._builders = session, session.problem, builders
         self._driver_size, self._timeout_s = driver_size, timeout_s
-        self._beyond, self._cold, self._random = beyond_kernel_limit, cold, random.Random(seed)
+        self._beyond, self.flushes, self._random = beyond_kernel_limit, cold, random.Random(seed)
         self.checker = Checker(session)
         self.anchor: Candidate | None = None
         self.failures: dict[Candidate, Trial] = {}
@@ -86,6 +86,9 @@ class LiveDevice:
         if build is None or isinstance(build, Exception):
             return np.full(len(sizes), build is not None)
         return ~self._limits(build.limits).admits(sizes)
+
+    def has_checked(self, candidate: Candidate) -> bool:
+        return candidate in self._took_s
 
     def launch(self, candidate: Candidate) -> Launch:
         if candidate not in self._launches:
@@ -244,11 +247,11 @@ class LiveDevice:
                 order += self._random.sample(missing, len(missing))
             if not order:
                 break
-            usual_s = sum(self._took_s.get(candidates[n], 0) + 0.1 * self._cold for n in order)
+            usual_s = sum(self._took_s.get(candidates[n], 0) + 0.1 * self.flushes for n in order)
             timeout_s = self._launch_s + self._overhead_s + 10 * usual_s
             try:
                 times = self._session.worker.call(
-                    "time", jobs, order, self._cold, timeout_s=timeout_s
+                    "time", jobs, order, self.flushes, timeout_s=timeout_s
                 )
             except Refused as refusal:
                 raise WorkerLost(str(refusal)) from None

@@ -17,6 +17,9 @@ class Measurer(Protocol):
     shares_builds: bool
     """One build serves all the local sizes of a variant."""
 
+    flushes: bool
+    """Timed launches start with a cold cache, and so differ from checked ones."""
+
     @property
     def builders(self) -> int:
         """How many builds can run side by side."""

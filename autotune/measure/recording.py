@@ -12,6 +12,7 @@ from autotune.limits import Sizes
 
 class Recording:
     shares_builds = False  # a recording counts candidates, so each costs the same
+    flushes = False
     builders = 1
 
     def __init__(self, trials: Iterable[Trial], seed: int = 0) -> None:

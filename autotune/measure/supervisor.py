@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pyopencl as cl
+
 from autotune.errors import AutotuneError, DeviceError
 from autotune.measure.bench import DriverError
 from autotune.measure.channel import Channel
@@ -19,6 +21,18 @@ from autotune.opencl.arguments import Array
 from autotune.opencl.devices import DeviceChoice, DeviceInfo, portable
 
 PATIENCE_S = 120.0  # for anything but a launch or a build
+
+# Not multiprocessing, which would import the caller's script a second time. Loading the drivers
+# takes as long as importing NumPy, so the two overlap.
+_BOOT = """
+import ctypes, sys, threading
+load = ctypes.CDLL(sys.argv[2]).clGetPlatformIDs
+drivers = threading.Thread(target=load, args=(0, None, ctypes.byref(ctypes.c_uint())))
+drivers.start()
+from autotune.measure.worker import main
+drivers.join()
+main()
+"""
 
 
 class WorkerLost(DeviceError):
@@ -122,14 +136,7 @@ class Worker:
             "PYOPENCL_BUILD_OPTIONS": "",  # already part of the code's options
             "PYOPENCL_NO_CACHE": "1",
         }
-        # A module, not multiprocessing: that would import the caller's script a second time.
-        command = [
-            sys.executable,
-            "-PWignore",
-            "-m",
-            "autotune.measure.worker",
-            str(theirs.fileno()),
-        ]
+        command = [sys.executable, "-PWignore", "-c", _BOOT, str(theirs.fileno()), cl._cl.__file__]
         with theirs:
             self._process = subprocess.Popen(
                 command,

@@ -47,7 +47,7 @@ def die_with_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-if __name__ == "__main__":
+def main() -> None:
     die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine here
     serve(Channel(socket.socket(fileno=int(sys.argv[1]))))

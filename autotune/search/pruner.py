@@ -21,7 +21,7 @@ class LoserPruner(optuna.pruners.BasePruner):
     def noise(self) -> float:
         """The usual relative scatter of one sample."""
         recent = sorted(self._spreads[-15:])
-        return recent[len(recent) // 2] if recent else 0.05
+        return recent[len(recent) // 2] if recent else 0.02
 
     def note(self, time_us: float, samples_us: Sequence[float]) -> None:
         self.best_us = min(self.best_us, time_us)

@@ -181,7 +181,8 @@ class Search:
         first_us = result.median_us
         # Short launches come in threes: asking costs more than they do, and a lone one runs slow.
         more = [3 if first_us < 200 else 1, min(6, max(2, int(1000 / first_us)))]
-        more = [1] if first_us > _SLOW_LAUNCH_US else more
+        if first_us > _SLOW_LAUNCH_US:  # long enough for a cold start not to matter
+            more = [1] if self._measurer.flushes else []
         samples: list[float] = []  # without the checked launch, which may run cold
         for step, rounds in enumerate(more):
             trial.report(result.median_us, step)
