@@ -101,6 +101,10 @@ class Code:
         texts = map(_comparable, (self.text, *self.headers))
         return digest_of(self.name, sorted(self.flags), *texts)
 
+    @property
+    def identity(self) -> tuple[str, tuple[tuple[str, str], ...]]:
+        return self.digest, tuple(sorted(self.macros.items()))
+
     def mentions(self, pattern: str) -> bool:
         texts = (self.text, *self.headers, *self.macros.values())
         return any(re.search(pattern, strip_comments(text)) for text in texts)

@@ -1,5 +1,7 @@
 """Every error that the package raises. Each message names its remedy."""
 
+from collections.abc import Sequence
+
 
 class AutotuneError(Exception):
     """Base of all our errors."""
@@ -19,6 +21,14 @@ class BuildError(AutotuneError):
 
 class CheckError(AutotuneError):
     """The output checks cannot vouch for any size, so nothing was stored."""
+
+
+class Disagreement(CheckError):
+    """Two local sizes gave different output, and nothing says which is right."""
+
+    def __init__(self, message: str, sizes: Sequence[tuple[int, ...]] = ()) -> None:
+        super().__init__(message)
+        self.sizes = sizes
 
 
 class StorageError(AutotuneError):

@@ -1,16 +1,15 @@
 """Sizes worth trying first, from what the cache knows of the same kernel."""
 
 import contextlib
-import math
 from collections.abc import Iterator
 
 from autotune.cache import store
-from autotune.cache.table import belongs
+from autotune.cache.entry import belongs
 from autotune.candidate import Candidate
 from autotune.code import Code
 from autotune.errors import StorageError
 from autotune.opencl.devices import DeviceInfo
-from autotune.sizes import Size
+from autotune.sizes import Size, distance
 from autotune.space import Space
 
 _MOST = 4
@@ -38,8 +37,7 @@ def _leaders(
             for entry in cache.entries if cache else ():
                 alike = entry.code == digest and len(entry.global_size) == len(global_size)
                 if alike and cache and belongs(entry, code.macros):
-                    pairs = zip(entry.global_size, global_size, strict=True)
-                    distance = sum(abs(math.log2(a / b)) for a, b in pairs)
+                    apart = distance(entry.global_size, global_size)
                     build = entry.builds[0]
                     leaders = [Candidate(s.local_size, build.macros) for s in build.seen[:_LEADERS]]
-                    yield distance + (cache.device != device.name), iter(leaders)
+                    yield apart + (cache.device != device.name), iter(leaders)

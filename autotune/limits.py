@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.sizes import Size, format_size
+from autotune.sizes import Size, format_size, three
 
 Sizes = NDArray[np.int64]  # one size a row
 
@@ -41,7 +41,7 @@ class Limits:
         if (items := math.prod(local_size)) > self.group:
             owner = "device's" if self.group == self.device_group else "kernel's"
             found.append(f"the product is {items}, over the {owner} group limit of {self.group}")
-        if self.required and (*local_size, 1, 1)[:3] != self.required:
+        if self.required and three(local_size) != self.required:
             found.append(f"the kernel requires the size {format_size(self.required)}")
         if (needed := self.kernel_local_bytes + argument_bytes) > self.local_bytes:
             found.append(

@@ -61,7 +61,10 @@ class Problem:
             offset = as_size(self.global_offset, "global offset", least=0)
             settle("global_offset", self._per_axis(offset, "global_offset"))
         if self.local_sizes is not None:
-            settle("local_sizes", [self.local_size(s, "local size") for s in self.local_sizes])
+            settle(
+                "local_sizes",
+                [c.local_size for c in self.candidates(self.local_sizes, "local_sizes")],
+            )
         if not isinstance(self.parameters, Mapping):
             _refuse("parameters", 'a dict such as {"TILE": [1, 2, 4]}', self.parameters)
         settle("parameters", {name: _choices(name, v) for name, v in self.parameters.items()})
@@ -70,6 +73,14 @@ class Problem:
             if isinstance(self.reference, np.ndarray) and self.reference.size > 3:
                 _refuse("reference", "a local size or {argument index: array}", self.reference)
             settle("reference", self.local_size(self.reference, "reference local size"))
+
+    def candidates(self, values: Any, what: str) -> list[Candidate]:
+        if not isinstance(values, Iterable):
+            _refuse(what, "a list of local sizes", values)
+        return [
+            v if isinstance(v, Candidate) else Candidate(self.local_size(v, "local size"))
+            for v in values
+        ]
 
     def local_size(self, value: Any, what: str) -> Size:
         return self._per_axis(as_size(value, what), f"The {what}")

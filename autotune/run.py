@@ -13,12 +13,13 @@ from autotune.cache import store
 from autotune.cache.entry import Entry
 from autotune.candidate import Candidate, Trial
 from autotune.errors import CheckError, ProblemError
+from autotune.findings import Findings, eligible, is_restricted
 from autotune.hints import hints
 from autotune.measure import advice, finals
 from autotune.measure.builders import Builders
 from autotune.measure.live import LiveDevice
 from autotune.measure.session import Session
-from autotune.result import Findings, Result, eligible, is_restricted
+from autotune.result import Result
 from autotune.resume import run_digest
 from autotune.search.journal import Journal
 from autotune.search.probes import odd_shapes, small_shapes
@@ -62,8 +63,7 @@ class Run(contextlib.ExitStack):
 
     def finish(self) -> Findings:
         settings, device, survey = self._settings, self._device, self._survey
-        first = next(self._openers())
-        launch = device.launch(first)
+        launch = device.launch(self._reference or survey.opener)
         device.checker.read_reference(launch)
         self.journal = self._open_journal(
             run_digest(self._session, survey, settings, launch, device.checker)
@@ -78,6 +78,7 @@ class Run(contextlib.ExitStack):
             seed=settings.seed,
             on_trial=self._on_trial,
         )
+        search.sync()
         self._open()
         began = time.monotonic()
         search.measure(
@@ -144,9 +145,7 @@ class Run(contextlib.ExitStack):
         device, search = self._device, self._search
         for _, candidate in zip(range(_HOPELESS), self._openers(), strict=False):
             known = search.trials.get(candidate)
-            if known and not known.right:
-                continue
-            trial = self._check(candidate)
+            trial = known if known and not known.right else self._check(candidate)
             if trial.right:
                 finals.warm_up(device, candidate, trial.median_us)
             if trial.right or device.checker.has_values:
@@ -159,6 +158,8 @@ class Run(contextlib.ExitStack):
             )
         if self._default and self._default not in search.trials:
             pick = self._driver_pick
+            if not self._default_is_allowed:  # but still the baseline, if it can be launched
+                device.unwanted.add(self._default)
             if not self._problem.follows_size or (pick and self._problem.allows(pick)):
                 self._check(self._default)
             else:
@@ -176,7 +177,7 @@ class Run(contextlib.ExitStack):
     def _on_trial(self, trial: Trial) -> None:
         if self._settings.progress:
             self._settings.progress(trial, len(self._survey.space))
-        if not self._device.anchor and trial.harmful and hasattr(self, "_search"):
+        if not self._device.anchor and trial.harmful:
             trials = self._search.trials.values()
             if len(trials) >= _HOPELESS and all(map(_broke_out, trials)):
                 raise CheckError(advice.reference_crashes(trial.candidate, trial.reason))

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING
 
 from autotune.candidate import Candidate, Trial
+from autotune.errors import ProblemError
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -24,3 +26,12 @@ class Settings:
     also: Sequence[Candidate] = ()
     storage: str | None = field(default=None, repr=False)  # may hold a password
     progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        for name, seconds in (("budget", self.budget), ("timeout", self.timeout)):
+            if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
+                raise ProblemError(f"The {name} must be seconds above 0, but got {seconds!r}.")
+        if not isinstance(self.seed, int):
+            raise ProblemError(f"The seed must be a Python int, but got {self.seed!r}.")
+        if self.sampler is not None and not hasattr(self.sampler, "sample_relative"):
+            raise ProblemError(f"The sampler must be an Optuna sampler, but got {self.sampler!r}.")

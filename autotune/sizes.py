@@ -1,5 +1,6 @@
 """Sizes in one to three dimensions, and their text form such as `16x16`."""
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -41,6 +42,15 @@ def divides(local_size: Size, global_size: Size) -> bool:
     return len(local_size) == len(global_size) and not any(
         map(operator.mod, global_size, local_size)
     )
+
+
+def three(size: Size) -> Size:
+    return (*size, 1, 1)[:3]
+
+
+def distance(a: Size, b: Size) -> float:
+    """In doublings, summed over the axes."""
+    return sum(abs(math.log2(x / y)) for x, y in zip(a, b, strict=True))
 
 
 def round_up(global_size: Size, local_size: Size, pad: tuple[bool, ...]) -> Size:

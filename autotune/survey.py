@@ -146,9 +146,7 @@ class Survey:
     def _first_build(self) -> BuildInfo:
         session, problem = self._session, self.problem
         first = {name: values[0] for name, values in problem.parameters.items()}
-        self.opener = Candidate((1,) * len(problem.global_size), first)
-        if isinstance(problem.reference, tuple):
-            self.opener = Candidate(problem.reference, first)
+        self.opener = Candidate((1,) * len(problem.global_size), first)  # if no size is legal
         failures: dict[object, Exception] = {}
         for candidate in self.openers() if len(self.space) else [self.opener]:
             try:

@@ -146,3 +146,14 @@ def test_the_c_header_leaves_out_a_name_with_two_sources(c_lookup):
     ask, notes = c_lookup()
     assert ask("card", "twice", (8,)) is None and first.id in notes
     assert c_lookup("--only", first.id)[0]("card", "twice", (8,)) == (4,)
+
+
+def test_merging_keeps_the_wrong_sizes_of_both():
+    older = [Build({"T": "1"}, "4:1.00", "8"), Build({"T": "2"}, "", "2")]
+    add(entry((8,), "", builds=older, restricted=True, tuned_at="1"))
+    add(
+        entry((8,), "", builds=[Build({"T": "1"}, "8:1.00 4:2.00", "")], tuned_at="2"),
+        newest_wins=True,
+    )
+    (kept,) = stored()
+    assert kept.builds == [Build({"T": "1"}, "4:2.00", "8"), older[1]] and kept.restricted

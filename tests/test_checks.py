@@ -279,3 +279,27 @@ def test_rounding_passes_and_a_real_error_does_not(seed, place, dtype):
     assert tolerance.value_difference(got, want, None, None) is None
     got[place] += 0.01
     assert tolerance.value_difference(got, want, None, None).startswith(f"index {place} ")
+
+
+def test_a_disagreement_limits_what_was_stored_before(source, tune, device):
+    kernel = source(with_quirk("if (size == 3) return;"))
+    winner = tune(doubling(kernel, 140)).local_size
+    with pytest.raises(CheckError, match="disagree"):
+        tune(doubling(kernel, 6))
+    assert autotune.best_local_size(kernel, 140, device) == winner
+    assert autotune.best_local_size(kernel, 3 * 140, device)[0] % 3
+
+
+def test_a_default_that_the_problem_leaves_out_may_disagree(source, tune):
+    kernel = source(with_quirk("if (size > 2) { out[i] = 1; return; }"))
+    result = tune(doubling(kernel, 4096, where=lambda c: c.local_size[0] <= 2))
+    assert (statuses(result)["default"], result.speedup) == ("wrong", None)
+
+
+def test_a_failed_build_at_the_drivers_choice_costs_only_that(source, tune):
+    kernel = source("#if BLOCK > 16\n#error\n#endif\n" + DOUBLE)
+    sizes = [16, tune(doubling(source(DOUBLE, file="plain.cl"), 4096), budget=1e-6).driver_choice]
+    problem = doubling(
+        kernel, 4096, local_sizes=[1, *sizes], defines=lambda c: {"BLOCK": c.local_size[0]}
+    )
+    assert statuses(tune(problem))["default"] == "build_failed"

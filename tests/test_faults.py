@@ -15,6 +15,7 @@ import autotune
 from autotune import CheckError, Problem, StorageError
 from autotune.cache import store
 from autotune.candidate import Candidate
+from autotune.measure import supervisor
 from autotune.measure.blame import find_culprits
 from autotune.measure.supervisor import Worker, WorkerLost
 from tests.support import DOUBLE, doubling, with_quirk
@@ -297,3 +298,20 @@ def test_it_needs_no_main_guard_and_survives_a_fork(python, source):
             os._exit(not autotune.tune(problem).local_size)
         assert os.wait()[1] == 0 and autotune.tune(problem).local_size"""
     assert python("-c", textwrap.dedent(program), env=TESTS).stdout == "once\n"
+
+
+def test_a_run_whose_first_sizes_are_all_wrong_resumes(source, tune):
+    problem = doubling(source(with_quirk("if (size != 4) return;")), 240)
+    problem = Problem(problem.kernel, 240, problem.args, reference={1: 2 * problem.args[0]})
+    with pytest.raises(Stop):
+        tune(problem, progress=stop_after(8)[1])
+    assert tune(problem).local_size == (4,)
+
+
+def test_a_worker_killed_from_outside_convicts_nobody(source, tune):
+    def kill_once(trial, _):
+        if trial.candidate.local_size == (12,):
+            for worker in supervisor._everyone:
+                worker._process and worker._process.kill()
+
+    assert not tune(doubling(source(DOUBLE)), exhaustive=True, progress=kill_once).rejected

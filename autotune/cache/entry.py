@@ -1,10 +1,11 @@
-"""What the cache keeps of one tuning run. docs/cache.md describes the format."""
+"""What the cache keeps of one tuning run. docs/lookups.md describes the format."""
 
 import operator
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_origin
 
 from autotune.code import Macros, digest_of
 from autotune.sizes import Size, format_size
@@ -46,6 +47,17 @@ class Build:
             size, time_us = measured.split(":")
             result.append(Seen(_size(size), float(time_us), _size(launch) if launch else None))
         return result
+
+    @property
+    def name(self) -> str:
+        return str(sorted(self.macros.items()))
+
+    def without(self, wrong: Collection[Size]) -> "Build":
+        """With these sizes marked as wrong."""
+        right = " ".join(str(seen) for seen in self.seen if seen.local_size not in wrong)
+        return Build(
+            self.macros, right, " ".join(map(format_size, sorted({*wrong, *self.wrong_sizes})))
+        )
 
     def check(self) -> None:
         """Too slow to do for every entry at an application's first lookup."""
@@ -104,7 +116,8 @@ class Entry:
     @property
     def launches_default(self) -> bool:
         """The default is faster than any size, padded ones included."""
-        return self.default_wins and not self.winner.launch_size
+        padded_wins = self.winner.launch_size and self.winner.time_us < self.default_us
+        return self.default_wins and not padded_wins
 
     def to_json(self) -> dict[str, Any]:
         builds = [{"macros": b.macros, "right": b.right, "wrong": b.wrong} for b in self.builds]
@@ -128,6 +141,17 @@ class Entry:
         return entry
 
 
+def belongs(entry: Entry, macros: Macros) -> bool:
+    """The kernel has the entry's options, apart from the macros that were tuned."""
+    if not (tuned := entry.builds[0].macros):
+        return entry.macros == macros
+    return all(
+        entry.macros.get(name) == macros.get(name)
+        for name in {*entry.macros, *macros}
+        if name not in tuned
+    )
+
+
 def source_id(code: str, macros: Macros) -> str:
     return digest_of(code, sorted(macros.items()))[:12]
 
@@ -138,5 +162,5 @@ def _size(text: str) -> Size:
 
 _NAMES = [field.name for field in fields(Entry)]
 _fields_of = operator.itemgetter(*_NAMES)
-_TYPES = [str, str, dict, str, list, list, bool, float, bool, list, bool, bool, bool, dict]
-_TYPES += [bool, int, int, int, bool, str]
+_TYPES = [get_origin(field.type) or field.type for field in fields(Entry)]
+_TYPES[_NAMES.index("global_size")] = list  # as JSON gives it

@@ -9,7 +9,7 @@ from string import Template
 from autotune.cache.entry import Entry
 from autotune.cache.store import DeviceCache
 from autotune.cache.table import measured_size
-from autotune.sizes import Size
+from autotune.sizes import Size, three
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ def make_header(caches: Iterable[DeviceCache]) -> Header:
             left_out.append(f"{kernel} on {device}: its sizes need macros or a grid")
         else:
             for global_size, size in _sizes(entries):
-                rows[device.encode(), kernel.encode(), len(size), _three(global_size)] = _three(
-                    size
-                )
+                rows[device.encode(), kernel.encode(), len(size), three(global_size)] = three(size)
     lines = [
         f"    {{{_literal(device)}, {_literal(kernel)}, {axes}, "
         f"{_array(whole)}, {_array(size)}}},\n"
@@ -60,10 +58,6 @@ def _sizes(entries: Sequence[Entry]) -> Iterable[tuple[Size, Size]]:
         size = measured_size(entry.builds[0], entry.global_size, wrong)
         if size and entry.driver == entries[-1].driver and (restricted or not entry.default_wins):
             yield entry.global_size, size
-
-
-def _three(size: Size) -> Size:
-    return (*size, 1, 1)[:3]
 
 
 def _array(size: Size) -> str:

@@ -1,7 +1,6 @@
 """The best whole launch, across all the builds of a kernel that were tuned."""
 
 import functools
-import math
 from collections.abc import Sequence
 
 from autotune.cache.entry import Entry
@@ -9,7 +8,7 @@ from autotune.cache.table import Launch, Table
 from autotune.code import Macros
 from autotune.errors import NoSafeSizeError
 from autotune.opencl.devices import DeviceInfo
-from autotune.sizes import Size, divides, round_up
+from autotune.sizes import Size, distance, divides, round_up
 
 
 class Launches:
@@ -54,13 +53,9 @@ class Launches:
 
     def _promising_builds(self, global_size: Size) -> list[Macros]:
         """Those of the nearest tuned global size, best first; else the caller's own."""
-
-        def distance(entry: Entry) -> float:
-            pairs = zip(entry.global_size, global_size, strict=True)
-            return sum(abs(math.log(a / b)) for a, b in pairs)
-
         alike = [entry for entry in self._with_macros if len(entry.global_size) == len(global_size)]
-        return [b.macros for b in min(alike, key=distance).builds if b.right] if alike else [{}]
+        nearest = min(alike, key=lambda e: distance(e.global_size, global_size), default=None)
+        return [build.macros for build in nearest.builds if build.right] if nearest else [{}]
 
     def _table(self, macros: Macros) -> Table:
         if (key := tuple(macros.items())) not in self._tables:

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 import pyopencl as cl
 
 from autotune.cache import store
-from autotune.cache.entry import Entry
+from autotune.cache.entry import Entry, belongs
 from autotune.cache.identity import code_of, devices_of, notes_of
 from autotune.cache.launches import Launches
-from autotune.cache.table import Launch, Table, belongs
+from autotune.cache.table import Launch, Table
 from autotune.code import Source
 from autotune.errors import DeviceError, ProblemError, StorageError
 from autotune.limits import Limits
@@ -65,7 +65,7 @@ def best_launch(
 def entries_for(kernel: cl.Kernel, device: cl.Device) -> Sequence[Entry]:
     code_of(kernel)  # raises, where a lookup would warn
     with _lock:
-        return _known(_subject(kernel, device)).entries
+        return _consult(_subject(kernel, device), lambda known: known.entries)
 
 
 class _Known:
@@ -108,17 +108,12 @@ def _look_up(
     except (AttributeError, KeyError):
         pass
     with _lock:
-        subject = _subject(kernel, device)
-        try:
-            answers, find = part(_known(subject))
-            answer = answers[size] if size in answers else find(size)
-        except ValueError as error:  # a list of sizes is parsed only now
-            path = _path(subject[2], store.cache_dir())
-            _warn_once(str(store.damaged(path, error)))
-            _files[path] = _files[path][0], {}
-            _forget_kernels()
-            answers, find = part(_known(subject))
-            answer = find(size)
+
+        def ask(known: _Known) -> tuple[dict[Size, T], T]:
+            answers, find = part(known)
+            return answers, answers[size] if size in answers else find(size)
+
+        answers, answer = _consult(_subject(kernel, device), ask)
         if len(answers) >= MAX_ANSWERS:
             answers.clear()
         answers[size] = answer
@@ -132,11 +127,22 @@ def _look_up(
         return answer
 
 
+def _consult(subject: _Subject, ask: Callable[[_Known], T]) -> T:
+    try:
+        return ask(_known(subject))
+    except ValueError as error:  # a list of sizes is parsed only now
+        path = _path(subject[2], store.cache_dir())
+        _warn_once(str(store.damaged(path, error)))
+        _files[path] = _files[path][0], {}
+        _forget_kernels()
+        return ask(_known(subject))
+
+
 def _subject(kernel: Any, choice: DeviceChoice) -> _Subject:
     if not isinstance(kernel, cl.Kernel):
         code = code_of(kernel)
         info = _select(choice, os.environ.get("PYOPENCL_CTX"))[0]
-        return code.digest, tuple(sorted(code.macros.items())), info, None
+        return *code.identity, info, None
     subjects: dict[DeviceChoice, _Subject] = notes_of(kernel).setdefault(kernel.function_name, {})
     if choice not in subjects:
         info, device = _device_of(kernel, choice)
@@ -144,7 +150,7 @@ def _subject(kernel: Any, choice: DeviceChoice) -> _Subject:
         limits = replace(read_limits(kernel, device), kernel_local_bytes=0)
         try:
             code = code_of(kernel)
-            subjects[choice] = code.digest, tuple(sorted(code.macros.items())), info, limits
+            subjects[choice] = *code.identity, info, limits
         except ProblemError as error:
             _warn_once(f"{error} Until then it counts as untuned.")
             subjects[choice] = "", (), info, limits

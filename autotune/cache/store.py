@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from autotune.cache.entry import Entry
-from autotune.code import digest_of
+from autotune.cache.entry import Entry, belongs
+from autotune.code import Code, digest_of
 from autotune.errors import StorageError
-from autotune.sizes import format_size
+from autotune.sizes import Size
 
 VERSION = 1
 MAX_FILE_BYTES = 256 << 20
@@ -110,10 +110,27 @@ def add(new: DeviceCache, newest_wins: bool = False, folder: Path | None = None)
             old = joined.pop(entry.key, None)
             if old and newest_wins and old.tuned_at >= entry.tuned_at:
                 old, entry = entry, old
-            joined[entry.key] = _reconcile(old, entry) if old else entry
+            joined[entry.key] = _reconcile(old, entry, retuned=not newest_wins) if old else entry
         return joined.values()
 
     update(new, join, folder)
+
+
+def distrust(device: DeviceCache, code: Code, sizes: Sequence[Size]) -> None:
+    """Sizes disagreed, so the kernel's stored entries may no longer stand for sizes never tried."""
+
+    def concerned(entry: Entry) -> bool:
+        return entry.code == code.digest and belongs(entry, code.macros)
+
+    def restricted(entry: Entry) -> Entry:
+        # A size stays right where it was seen to be; the mark keeps it from other global sizes.
+        marks = [size for size in sizes if len(size) == len(entry.global_size)]
+        builds = [replace(b, wrong=b.without(marks).wrong) for b in entry.builds]
+        return replace(entry, builds=builds, restricted=True, default_wins=False)
+
+    cache = read(cache_dir() / device.file_name)
+    if cache and any(map(concerned, cache.entries)):
+        update(device, lambda entries: [restricted(e) if concerned(e) else e for e in entries])
 
 
 def update(
@@ -150,26 +167,35 @@ def update(
     _announce()
 
 
-def _reconcile(old: Entry, new: Entry) -> Entry:
-    """A partial run never replaces a finished one, and neither forgets a size that went wrong."""
+def _reconcile(old: Entry, new: Entry, retuned: bool) -> Entry:
+    """A partial run never replaces a finished one, and neither forgets a size that went wrong.
+
+    Only tuning again, and seeing it right, clears a size.
+    """
     keep, other = (old, new) if old.complete and not new.complete else (new, old)
-    builds = []
-    for build in keep.builds:
-        wrong = {s for b in other.builds if b.macros == build.macros for s in b.wrong_sizes}
-        if keep is new:  # seen right just now
-            wrong -= {seen.local_size for seen in build.seen}
-        right = " ".join(str(seen) for seen in build.seen if seen.local_size not in wrong)
-        listed = " ".join(map(format_size, sorted(wrong | build.wrong_sizes)))
-        builds.append(replace(build, right=right, wrong=listed))
-    if not builds[0].right:
+    wrong: dict[str, set[Size]] = {}
+    for entry in (old, new):
+        for build in entry.builds:
+            known = wrong.setdefault(build.name, set())
+            if retuned and entry is new and keep is new:
+                known -= {seen.local_size for seen in build.seen}
+            known |= build.wrong_sizes
+    for first, second in ((keep, other), (other, keep)):
+        names = {build.name for build in first.builds}
+        extra = [replace(b, right="") for b in second.builds if b.name not in names and b.wrong]
+        builds = [build.without(wrong[build.name]) for build in (*first.builds, *extra)]
+        if any(build.right for build in builds):
+            break
+    else:  # each found all of the other's sizes wrong
         return new
-    restricted = keep.restricted or any(build.wrong for build in builds)
-    restricted |= other is new and other.restricted
+    restricted = first.restricted or any(wrong.values())
+    restricted |= second.restricted and not (retuned and first is new)
+    builds.sort(key=lambda build: not build.right)
     return replace(
-        keep,
+        first,
         builds=builds,
         restricted=restricted,
-        default_wins=keep.default_wins and not restricted,
+        default_wins=first.default_wins and not restricted,
     )
 
 

@@ -11,7 +11,7 @@ from autotune.code import Macros
 from autotune.errors import NoSafeSizeError
 from autotune.limits import Limits
 from autotune.opencl.devices import DeviceInfo
-from autotune.sizes import Size, divides, format_size
+from autotune.sizes import Size, divides, format_size, three
 
 Origin = Literal["measured", "inferred", "default"]
 
@@ -27,17 +27,6 @@ class Launch:
     def options(self) -> list[str]:
         """The macros as build options, to add to the kernel's own."""
         return [f"-D{name}={value}" for name, value in self.macros.items()]
-
-
-def belongs(entry: Entry, macros: Macros) -> bool:
-    """The kernel has the entry's options, apart from the macros that were tuned."""
-    if not (tuned := entry.builds[0].macros):
-        return entry.macros == macros
-    return all(
-        entry.macros.get(name) == macros.get(name)
-        for name in {*entry.macros, *macros}
-        if name not in tuned
-    )
 
 
 def measured_size(build: Build, global_size: Size, wrong: Collection[Size]) -> Size | None:
@@ -170,7 +159,7 @@ def _recorded_limits(own: Sequence[tuple[Entry, Build]], device: DeviceInfo) -> 
     if not own:
         return device.limits
     entry, build = own[-1]
-    required = (*build.seen[0].local_size, 1, 1)[:3] if entry.required and build.right else None
+    required = three(build.seen[0].local_size) if entry.required and build.right else None
     return replace(
         device.limits, kernel_group=entry.kernel_limit, multiple=entry.multiple, required=required
     )

@@ -184,8 +184,7 @@ def _identity(kernel: cl.Kernel) -> object:
     notes, key = notes_of(kernel), ("identity", kernel.function_name)
     if key not in notes:
         try:
-            code = code_of(kernel)
-            notes[key] = code.digest, tuple(sorted(code.macros.items()))
+            notes[key] = code_of(kernel).identity
         except ProblemError:
             notes[key] = None
     return notes[key]

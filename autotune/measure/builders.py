@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from autotune.errors import AutotuneError, BuildError
 from autotune.measure.bench import BuildKey
 from autotune.measure.session import Session
-from autotune.measure.supervisor import Worker, lease
+from autotune.measure.supervisor import Worker, WorkerLost, lease
 
 MAX_BUILDERS = 6  # each holds a context, which costs about half a gigabyte on a GPU
 
@@ -43,13 +43,13 @@ class Builders(contextlib.ExitStack):
         new = [key for key in dict.fromkeys(keys) if key not in session.builds]
         jobs = list(zip(self._workers, new, strict=False)) if len(new) > 1 else []
         for worker, key in jobs:
-            with contextlib.suppress(AutotuneError):
+            with contextlib.suppress(AutotuneError):  # then it has no reply, below
                 worker.post("compile", session.code_for(key))
         for worker, key in jobs:
             try:
-                session.binaries[key], session.builds[key] = worker.last_reply(
-                    session.build_timeout_s
-                )
+                if not (reply := worker.last_reply(session.build_timeout_s)):
+                    raise WorkerLost("it died while idle")
+                session.binaries[key], session.builds[key] = reply
             except BuildError as error:
                 session.builds[key] = error
             except AutotuneError:

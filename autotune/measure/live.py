@@ -3,26 +3,23 @@
 import contextlib
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autotune.candidate import Candidate, Trial
-from autotune.errors import BuildError, CheckError
+from autotune.errors import BuildError, CheckError, Disagreement
 from autotune.limits import Limits, Sizes
 from autotune.measure import advice
 from autotune.measure.bench import Refused
-from autotune.measure.blame import find_culprits
+from autotune.measure.blame import Damaged, Recovery
 from autotune.measure.builders import Builders
 from autotune.measure.checker import POISON, Checker, Outcome, Start
 from autotune.measure.session import Launch, Session
 from autotune.measure.supervisor import WorkerLost
 from autotune.sizes import Size
-
-T = TypeVar("T")
 
 FIRST_TIMEOUT_S = 60.0
 _SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best
@@ -48,14 +45,14 @@ class LiveDevice:
         self._beyond, self.flushes, self._random = beyond_kernel_limit, cold, random.Random(seed)
         self.checker = Checker(session)
         self.anchor: Candidate | None = None
-        self.failures: dict[Candidate, Trial] = {}
+        self._recovery = Recovery(self._restart, self._survives, self._check_reference)
+        self.failures = self._recovery.failures
+        self.unwanted: set[Candidate] = set()  # left out by the user, so free to disagree
         self.shares_builds = self._problem.defines is None
         self._launches: dict[Candidate, Launch] = {}
-        self._history: dict[Candidate, None] = {}  # what this worker has run, in order
         self._launch_s = timeout_s or FIRST_TIMEOUT_S
         self._overhead_s = 30.0  # restoring, checking, and drivers that compile at first launch
         self._took_s: dict[Candidate, float] = {}  # the last checked launch, all included
-        self._broken = False
 
     @property
     def builders(self) -> int:
@@ -68,18 +65,18 @@ class LiveDevice:
         keys = [self._session.key(candidate) for candidate in candidates]
         for key in self._builders.build(keys):
             try:
-                if not self._broken:
+                if not self._recovery.broken:
                     with contextlib.suppress(BuildError):  # `check` reports it
                         self._session.build(key)
             except WorkerLost:
-                self._broken = True
+                self._recovery.broken = True
 
     def check(self, candidate: Candidate) -> Trial:
-        trials = self._survive([candidate], lambda alive: [self._check(c) for c in alive])
+        trials = self._recovery.attempt([candidate], lambda alive: [self._check(c) for c in alive])
         return trials[0] if trials else self.failures[candidate]
 
     def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
-        return self._survive(candidates, lambda alive: self._time(alive, rounds))
+        return self._recovery.attempt(candidates, lambda alive: self._time(alive, rounds))
 
     def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
         build = self._session.builds.get(self._session.key(candidate))
@@ -101,13 +98,13 @@ class LiveDevice:
     def release(self) -> None:
         """Free the problem's memory. Damage to the heap may show only now."""
         try:
-            if self._broken:
+            if self._recovery.broken:
                 self._session.worker.stop()
             else:
                 self._session.worker.call("clear")
         except WorkerLost as lost:
-            self._blame([], lost)
-        self._broken = True  # nothing is loaded any more
+            self._recovery.blame([], list(self._recovery.history), lost)
+        self._recovery.broken = True  # nothing is loaded any more
 
     def _concrete(self, candidate: Candidate) -> Candidate:
         """The default launch, with the size that the problem's functions should assume."""
@@ -125,7 +122,7 @@ class LiveDevice:
         self._launches = {c: self._launches[c] for c in (self.anchor, *candidates) if c}
         held = {data for launch in self._launches.values() for data in launch.memory.values()}
         self._session.keep_only(held | set(filter(None, self.checker.given.values())))
-        self._history |= dict.fromkeys(candidates)
+        self._recovery.history |= dict.fromkeys(candidates)
         return launches
 
     def _run(self, candidate: Candidate, start: Start | None = None) -> Outcome:
@@ -158,7 +155,7 @@ class LiveDevice:
         except Refused as refusal:
             return replace(trial, status="refused", reason=str(refusal))
         # On a CPU, an overrun that reached other memory would have faulted.
-        self._broken |= outcome.escaped and self._session.device.type != "cpu"
+        self._recovery.broken |= outcome.escaped and self._session.device.type != "cpu"
         if outcome.fault:
             return replace(trial, status="wrong", reason=outcome.fault, overran=outcome.overran)
         if self._timeout_s and outcome.time_us > self._timeout_s * 1e6:
@@ -209,9 +206,9 @@ class LiveDevice:
         starts: list[Start] = ["as left", 1, *zeros, POISON]
         try:
             failed = next((o for start in starts if (o := self._run(anchor, start)).fault), None)
-            self._broken = bool(failed and failed.overran)
+            self._recovery.broken = bool(failed and failed.overran)
         except WorkerLost:
-            self._broken = True
+            self._recovery.broken = True
             return False
         return not failed
 
@@ -220,21 +217,22 @@ class LiveDevice:
         assert self.anchor
         if outcome.overran:
             return
-        for _ in range(1 if outcome.vouched else _ATTEMPTS):
+        vouched = outcome.vouched or candidate in self.unwanted
+        for _ in range(1 if vouched else _ATTEMPTS):
             if fault := self._run(self.anchor).fault:
                 self._restart()
                 if any(self._run(self.anchor).fault for _ in range(2 * _ATTEMPTS)):
                     raise CheckError(advice.disagrees_with_itself(self.anchor, fault))
-                raise _Damaged(self.anchor, fault)
-            if not outcome.vouched and not self._run(candidate).fault:
+                raise Damaged(self.anchor, fault)
+            if not vouched and not self._run(candidate).fault:
                 raise CheckError(advice.disagrees_with_itself(candidate, outcome.fault))
-        if not outcome.vouched:
+        if not vouched:
             partly = self.checker.has_values
-            raise CheckError(
-                advice.sizes_disagree(
-                    self.anchor, self._driver_size, candidate, outcome.fault, partly
-                )
+            message = advice.sizes_disagree(
+                self.anchor, self._driver_size, candidate, outcome.fault, partly
             )
+            sizes = [self._concrete(c).local_size for c in (self.anchor, candidate)]
+            raise Disagreement(message, sizes)
 
     def _time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
         start: Start = "as left" if self.checker.overwrites else "original"
@@ -263,45 +261,9 @@ class LiveDevice:
                 self.failures[candidate] = Trial(candidate, "refused", reason=reason)
         return {c: got for c, got in zip(candidates, samples, strict=True) if len(got) == rounds}
 
-    def _survive(
-        self, candidates: Sequence[Candidate], action: Callable[[Sequence[Candidate]], T]
-    ) -> T:
-        """Do it for the candidates that are not found guilty on the way."""
-        for _ in range(_ATTEMPTS + len(candidates)):
-            alive = [candidate for candidate in candidates if candidate not in self.failures]
-            if self._broken:
-                self._restart()
-            history = list(self._history)
-            try:
-                return action(alive)
-            except _Damaged as damage:
-                self._history = dict.fromkeys([*history, *alive])
-                if not self._blame(alive, WorkerLost("it damages other memory"), presume=False):
-                    raise CheckError(advice.disagrees_with_itself(*damage.args)) from None
-            except WorkerLost as lost:
-                last = lost
-                self._blame(alive, lost)
-        raise last
-
-    def _blame(self, running: Sequence[Candidate], lost: WorkerLost, presume: bool = True) -> bool:
-        self._broken = True
-        if not self.anchor and not self.checker.has_values:
-            raise CheckError(advice.reference_crashes(running[0], lost.reason, lost.timed_out))
-        earlier = [c for c in self._history if c not in (*running, *self.failures, self.anchor)]
-        alone = len(running) == 1
-        if alone and (lost.timed_out or not earlier or "while building" in lost.reason):
-            guilty = list(running)
-        else:
-            # A crash that does not come back still counts against the one that was running.
-            guilty = find_culprits(running, earlier, self._survives)
-            guilty = guilty or (list(running) if alone and presume else [])
-        for candidate in guilty:
-            if candidate == self.anchor:
-                raise CheckError(advice.reference_crashes(candidate, lost.reason, lost.timed_out))
-            late = "" if candidate in running else "damages memory, and later "
-            status = "timeout" if lost.timed_out else "crashed"
-            self.failures[candidate] = Trial(candidate, status, reason=late + lost.reason)  # type: ignore[arg-type]
-        return bool(guilty)
+    def _check_reference(self, culprit: Candidate, lost: WorkerLost) -> None:
+        if culprit == self.anchor or not (self.anchor or self.checker.has_values):
+            raise CheckError(advice.reference_crashes(culprit, lost.reason, lost.timed_out))
 
     def _survives(self, candidates: Sequence[Candidate]) -> bool:
         try:
@@ -318,14 +280,14 @@ class LiveDevice:
         except WorkerLost:
             return False
         finally:
-            self._broken = True
+            self._recovery.broken = True
         return intact
 
     def _restart(self) -> None:
         self._session.restart()
         self.checker.forget()
-        self._history.clear()
-        self._broken = False
+        self._recovery.history.clear()
+        self._recovery.broken = False
         if self.anchor:
             try:
                 launch = self.launch(self.anchor)
@@ -335,7 +297,3 @@ class LiveDevice:
             if outcome.fault:
                 raise CheckError(advice.disagrees_with_itself(self.anchor, outcome.fault))
             self.checker.adopt(launch, outcome)
-
-
-class _Damaged(Exception):
-    """The anchor went wrong in one worker and is right in a fresh one."""

@@ -84,7 +84,7 @@ class Session:
             except BuildError as error:
                 known = error
             except WorkerLost as lost:
-                known = WorkerLost(f"while building, {lost.reason}", lost.timed_out)
+                known = WorkerLost(f"while building, {lost.reason}", lost.timed_out, in_build=True)
         assert known
         self.builds[key] = known
         if isinstance(known, Exception):

@@ -38,9 +38,9 @@ main()
 class WorkerLost(DeviceError):
     """The worker crashed, hung or can no longer be trusted, and has been stopped."""
 
-    def __init__(self, reason: str, timed_out: bool = False) -> None:
+    def __init__(self, reason: str, timed_out: bool = False, in_build: bool = False) -> None:
         super().__init__(f"The device failed: {reason}. Try `autotune devices --check`.")
-        self.reason, self.timed_out = reason, timed_out
+        self.reason, self.timed_out, self.in_build = reason, timed_out, in_build
 
 
 class Worker:

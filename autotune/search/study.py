@@ -56,13 +56,13 @@ class Search:
         self._exhaustive = False
         self._batch: list[int] = []  # built ahead, to be tried next
         self._limited: set[int] = set()  # variants whose limits are known
-        self.sync()
 
     def run(
         self, deadline: float = math.inf, exhaustive: bool = False, most: float = math.inf
     ) -> bool:
         """False if the deadline, on `time.monotonic`, or the count of trials cut it short."""
         self._exhaustive = exhaustive
+        self.sync()
 
         def cut_short() -> bool:
             return len(self.trials) >= most or (
