@@ -22,7 +22,7 @@ from autotune.measure.session import Session
 from autotune.result import Result
 from autotune.resume import run_digest
 from autotune.search.journal import Journal
-from autotune.search.probes import odd_shapes, small_shapes
+from autotune.search.probes import odd_shapes, small_shapes, unpadded_shapes
 from autotune.search.study import Search
 from autotune.settings import Settings
 from autotune.survey import Survey
@@ -86,7 +86,8 @@ class Run(contextlib.ExitStack):
         )
         complete = search.run(began + (settings.budget or math.inf), settings.exhaustive)
         search.measure([*self._incumbents, *settings.also])
-        search.probe(functools.partial(odd_shapes, global_size=self._problem.global_size))
+        for shapes in [odd_shapes] + [unpadded_shapes] * any(self._problem.pad):
+            search.probe(functools.partial(shapes, global_size=self._problem.global_size))
         # Lookups will have only checked sizes to choose from, so give them some that fit anything.
         if (
             is_restricted(self._problem, search.trials.values())

@@ -1,5 +1,6 @@
 """What is known before any timing: the limits, the legal candidates and the driver's choice."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +22,7 @@ from autotune.opencl.signature import Parameter, dtype_of
 from autotune.sizes import Size, format_size
 from autotune.space import list_space
 
-_OPENING_BUILDS = 8
+_OPENERS, _FAILED_BUILDS = 64, 8
 _PROBE_TIMEOUT_S = 30.0
 
 
@@ -61,8 +62,13 @@ class Survey:
         return Hardware(device.type == "cpu", device.compute_units, limits.multiple, limits.group)
 
     def openers(self) -> Iterator[Candidate]:
-        """Sound candidates to begin with: a plain size for each variant in turn."""
+        """Candidates to begin with: the reference size, then plain sizes, for each variant."""
         space, problem = self.space, self.problem
+        if isinstance(problem.reference, tuple):
+            rows = np.flatnonzero((space.sizes == problem.reference).all(axis=1))
+            yield from (
+                space[int(i)] for i in np.flatnonzero(np.isin(space.keys % len(space.sizes), rows))
+            )
         guess = Hardware(self._session.device.type == "cpu", 1, 32, self.limits.group)
         prior = model.describe(space.sizes, problem.global_size, guess)[1]
         awkward = (np.array(problem.global_size) % space.sizes).any(axis=1)
@@ -71,6 +77,11 @@ class Survey:
         while start < len(space):
             stop = int(space.span(int(space.variants_at(start))).stop)
             best = rank[space.keys[start:stop] % len(space.sizes)].argsort(kind="stable")
+            yield space[start + int(best[0])]
+            # By now the variant may be built, and may allow only some sizes.
+            build = self._session.builds.get(self._session.key(space[start + int(best[0])]))
+            if isinstance(build, BuildInfo) and not problem.defines:
+                best = best[build.limits.admits(space.sizes_at(start + best))]
             yield from (space[start + int(row)] for row in best[:3])
             start = stop
 
@@ -144,22 +155,32 @@ class Survey:
             )
 
     def _first_build(self) -> BuildInfo:
+        """Sets `opener` to the first that builds and that its own build allows."""
         session, problem = self._session, self.problem
         first = {name: values[0] for name, values in problem.parameters.items()}
-        self.opener = Candidate((1,) * len(problem.global_size), first)  # if no size is legal
+        nominal = Candidate((1,) * len(problem.global_size), first)  # if no size is legal
         failures: dict[object, Exception] = {}
-        for candidate in self.openers() if len(self.space) else [self.opener]:
+        built: list[tuple[Candidate, BuildInfo]] = []
+        for candidate in itertools.islice(
+            self.openers() if len(self.space) else [nominal], _OPENERS
+        ):
             try:
                 build = session.build(key := session.key(candidate), probed=True)
             except (BuildError, WorkerLost) as error:
                 if isinstance(error, WorkerLost) and key not in failures:
                     session.restart()
-                if failures.setdefault(key, error) and len(failures) >= _OPENING_BUILDS:
+                failures.setdefault(key, error)
+                if len(failures) >= _FAILED_BUILDS:
                     break
-            else:
-                self.opener = candidate
-                return build
-        raise next(iter(failures.values()))
+                continue
+            built.append((candidate, build))
+            if not self.several_builds or build.limits.admits(np.array([candidate.local_size]))[0]:
+                built.reverse()
+                break
+        if not built:
+            raise next(iter(failures.values()))
+        self.opener, build = built[0]
+        return build
 
     def _narrow_by_local_memory(self) -> None:
         room = self.limits.local_bytes - self.limits.kernel_local_bytes

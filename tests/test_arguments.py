@@ -8,7 +8,7 @@ from pyopencl import cltypes
 
 import autotune
 from autotune import Problem, ProblemError, targets
-from tests.support import DOUBLE, build, doubling, floats, statuses
+from tests.support import DOUBLE, build, doubling, floats, statuses, with_quirk
 
 
 def test_structs_vectors_and_typedefs(source, tune, runtime):
@@ -308,3 +308,34 @@ def test_bad_arguments(source, tune, args, message):
 def test_bad_problems(source, fields):
     with pytest.raises(ProblemError, match=r"must be|needs one value"):
         Problem(**{"kernel": source(DOUBLE), "global_size": 4, **fields})
+
+
+@pytest.mark.parametrize("reference", [None, (4,)])
+def test_a_parameter_may_set_the_required_size(source, tune, reference):
+    kernel = source(DOUBLE.replace("void", "__attribute__((reqd_work_group_size(B, 1, 1))) void"))
+    trials = tune(doubling(kernel, parameters={"B": [2, 4, 8]}, reference=reference)).trials
+    assert sorted(trials.parameters) == sorted("B=" + trials.local_size) == ["B=2", "B=4", "B=8"]
+
+
+def test_the_reference_size_goes_with_parameters_that_allow_it(source, tune):
+    kernel = source(with_quirk("if (size != T) return;"))
+    fields = {
+        "parameters": {"T": [2, 4, 8]},
+        "where": lambda c: c.local_size[0] == c.parameters["T"],
+    }
+    result = tune(doubling(kernel, reference=(4,), **fields))
+    assert not any(trial.candidate.local_size for trial in result.rejected)
+
+
+def test_the_spare_lane_of_a_three_vector_is_not_compared(source, tune):
+    kernel = source("""
+        __kernel void lanes(__global float3 *out) {
+            ((__global float4 *)out)[get_global_id(0)] = (float4)(1, 2, 3, get_local_size(0));
+        }""")
+    assert not tune(Problem(kernel, 12, [np.zeros((12, 4), np.float32)])).rejected
+
+
+@pytest.mark.parametrize("observe", [lambda args: None, lambda args: args[0].sum()])
+def test_an_observe_that_sees_no_output_is_refused(source, tune, observe):
+    with pytest.raises(autotune.CheckError, match="would pass any size"):
+        tune(doubling(source(DOUBLE), observe=observe))

@@ -135,3 +135,16 @@ def test_arguments_output_and_exit_status_are_the_programs(python, cli, tmp_path
             and plain.stderr[-20:] in done.stderr
             and "runpy" not in done.stderr
         )
+
+
+def test_a_program_keeps_its_main_module_for_threads_and_exit_handlers(python, cli, tmp_path):
+    (tmp_path / "app.py").write_text(
+        textwrap.dedent("""
+        import atexit, concurrent.futures, os, pickle, threading
+        class Own: pass
+        def late(file=__file__): print(os.path.isabs(file), len(pickle.dumps(Own())))
+        atexit.register(late)
+        (idle := concurrent.futures.ThreadPoolExecutor()).submit(int)
+        threading.Timer(0.1, late).start()""")
+    )
+    assert python("app.py").stdout == cli("run", "--tune", "app.py").stdout

@@ -25,6 +25,8 @@ class Launches:
             current = entry.driver == self._device.driver
             if found := self._table(macros).whole(entry, current):
                 return Launch(*found, macros, "measured" if current else "inferred")
+        if self._entries and all(entry.grid for entry in self._entries):  # only its function knows
+            return Launch(self._own.last_resort(global_size), global_size)
         failure = None
         for macros in self._promising_builds(global_size):
             table = self._table(macros)

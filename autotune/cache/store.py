@@ -120,7 +120,8 @@ def distrust(device: DeviceCache, code: Code, sizes: Sequence[Size]) -> None:
     """Sizes disagreed, so the kernel's stored entries may no longer stand for sizes never tried."""
 
     def concerned(entry: Entry) -> bool:
-        return entry.code == code.digest and belongs(entry, code.macros)
+        # One that is restricted already was made knowing that sizes differ.
+        return entry.code == code.digest and belongs(entry, code.macros) and not entry.restricted
 
     def restricted(entry: Entry) -> Entry:
         # A size stays right where it was seen to be; the mark keeps it from other global sizes.

@@ -70,7 +70,7 @@ class Table:
             return size, "measured"
         if size := self._infer(global_size):
             return size, "inferred"
-        return self._last_resort(global_size), "default"
+        return self.last_resort(global_size), "default"
 
     def whole(self, entry: Entry, current: bool) -> tuple[Size | None, Size] | None:
         """The entry's best local and global size. One from an old driver must be legal today."""
@@ -115,7 +115,7 @@ class Table:
             )
         return near.best_legal(global_size)
 
-    def _last_resort(self, global_size: Size) -> Size | None:
+    def last_resort(self, global_size: Size) -> Size | None:
         limits = self._limits
         size = limits.required[: len(global_size)] if limits.required else None
         if self._tied:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from autotune.cache.entry import Entry
 from autotune.cache.identity import devices_of, notes_of
 from autotune.cache.lookup import MAX_ANSWERS, best_local_size, entries_for
 from autotune.capturing import hooks
@@ -35,6 +36,11 @@ def with_stored_sizes(enqueue: hooks.Enqueue) -> hooks.Enqueue:
     return tuned
 
 
+def _is_interchangeable(entry: Entry) -> bool:
+    """The program's arguments are fixed, and its results must not depend on the size."""
+    return not (entry.follows_size or any(build.wrong for build in entry.builds))
+
+
 def _stored_size(queue: Any, kernel: Any, global_size: Any) -> Size | None:
     try:
         key, device = tuple(global_size), queue.device
@@ -44,8 +50,7 @@ def _stored_size(queue: Any, kernel: Any, global_size: Any) -> Size | None:
                 sizes.clear()
             sizes[key] = None
             entries = entries_for(kernel, device)
-            # The program's arguments are fixed, so a size that needed others is of no use to it.
-            if entries and not any(entry.follows_size for entry in entries):
+            if entries and all(map(_is_interchangeable, entries)):
                 sizes[key] = best_local_size(kernel, key, device)
         if len(devices_of(kernel)) == 1:  # then the queue cannot matter
             kernel._autotune_applied = sizes

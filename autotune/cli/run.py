@@ -1,6 +1,5 @@
 """`autotune run`"""
 
-import gc
 import os
 import sys
 from typing import Annotated
@@ -46,7 +45,6 @@ def run(
     with hooks.profiling_queues(), capture(int(max_memory * 2**30), max_launches) as launches:
         status = run_program(program[0], program[1:], module)
     if os.getpid() == process:  # not a child that the program forked
-        gc.collect()  # the program's device memory
         _report(launches.records, budget)
     sys.exit(status)
 

@@ -11,9 +11,9 @@ def reference_crashes(candidate: Candidate, reason: str, timed_out: bool = False
         else "A"
     )
     return (
-        f"The reference launch ({candidate}) failed: {reason}. {slow} buffer is probably too "
-        "small, or holds random values that the kernel uses as indices. Pass buffers of the right "
-        "size with valid indices, or name a size that works (--reference SIZE)."
+        f"The reference launch ({candidate}) failed: {reason}. {slow} buffer or __local array "
+        "is probably too small, or holds random values that the kernel uses as indices. Pass "
+        "buffers of the right size with valid indices, or name a size that works (--reference SIZE)."
     )
 
 
@@ -22,6 +22,13 @@ def nothing_changes(candidate: Candidate) -> str:
         f"The reference launch ({candidate}) changes no buffer, so it proves nothing. Check that "
         "the scalars and data give the kernel work to do, and that the output does not already "
         "hold the result."
+    )
+
+
+def observes_nothing() -> str:
+    return (
+        "`observe` gives the same value before and after a right launch, so it would pass any "
+        "size. Make it return something computed from the output."
     )
 
 

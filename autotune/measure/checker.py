@@ -1,13 +1,14 @@
 """Whether a launch's output is right, and what must be restored before each launch."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from autotune.errors import ProblemError
-from autotune.measure import tolerance
+from autotune.errors import CheckError, ProblemError
+from autotune.measure import advice, tolerance
 from autotune.measure.bench import Job, Slot
 from autotune.measure.session import Launch, Session
 from autotune.opencl.arguments import Array, Data
@@ -134,6 +135,9 @@ class Checker:
         self.adopted = True
         if self._problem.observe:
             self.observed = self.observed or [self._observe_device(launch, outcome)]
+            with contextlib.suppress(ProblemError):  # it need not make sense of unwritten output
+                if not self._observed_fault(self._observe(launch, {}), launch, outcome):
+                    raise CheckError(advice.observes_nothing())
             return
         for index in outcome.changed - self.given.keys():
             data = launch.memory[index]
@@ -173,24 +177,24 @@ class Checker:
                 fault = f"{launch.info.signature[index]}, {self._describe(launch, index, offset)}"
                 vouched = index in self.given or isinstance(self._problem.reference, tuple)
                 return replace(outcome, fault=fault, vouched=vouched)
-        if self.observed:
-            got = self._observe_device(launch, outcome)
-            rtol = self._problem.rtol
-            if rtol is None:  # a float32 result is no better for being summed as float64
-                kinds = [
-                    k for i in outcome.changed for _, k, _ in lanes(launch.memory[i].array.dtype)
-                ]
-                sizes = [kind.itemsize for kind in kinds if kind.kind == "f"]
-                rtol = tolerance.DEFAULT_RTOL.get(min(sizes, default=0))
-            if (
-                fault := tolerance.value_difference(got, self.observed[0], rtol, self._problem.atol)
-                or ""
-            ):
-                vouched = self._problem.reference is not None
-                return replace(outcome, fault=f"the observed value {fault}", vouched=vouched)
-        return outcome
+        if not self.observed:
+            return outcome
+        found = self._observed_fault(self._observe_device(launch, outcome), launch, outcome)
+        vouched = self._problem.reference is not None
+        return replace(
+            outcome, fault=f"the observed value {found}" if found else "", vouched=vouched
+        )
+
+    def _observed_fault(self, got: Any, launch: Launch, outcome: Outcome) -> str | None:
+        rtol = self._problem.rtol
+        if rtol is None:  # a float32 result is no better for being summed as float64
+            dtypes = [launch.memory[index].array.dtype for index in outcome.changed]
+            sizes = [k.itemsize for dtype in dtypes for _, k, _ in lanes(dtype) if k.kind == "f"]
+            rtol = tolerance.DEFAULT_RTOL.get(min(sizes, default=0))
+        return tolerance.value_difference(got, self.observed[0], rtol, self._problem.atol)
 
     def _expect(self, index: int, data: Data, slot: Slot, dtype: DType) -> None:
+        dtype = dtype if data.record is None else data.record
         windows = tolerance.sample_windows(data.raw.nbytes, dtype.itemsize)
         after = self._session.worker.call("read", slot, windows)
         before = np.concatenate([data.raw[start:stop] for start, stop in windows])

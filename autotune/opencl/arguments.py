@@ -73,6 +73,7 @@ class Data:
 
     array: Array
     image: ImageLayout | None = None
+    record: DType | None = None  # how to compare it, where the array's own type does not say
 
     @cached_property
     def raw(self) -> Array:
@@ -174,7 +175,12 @@ def _buffer(value: Any, parameter: Parameter, type_of: TypeOf) -> Data:
     if wanted is not None and not _may_point_at(lanes(wanted)[0][1], value.dtype):
         raise _mismatch(parameter, value, f"an array of {lanes(wanted)[0][1]}")
     # A Fortran-ordered array goes to the device as it lies in memory, as pyopencl sends it.
-    return Data(value.T if value.flags.f_contiguous and not value.flags.c_contiguous else value)
+    array = value.T if value.flags.f_contiguous and not value.flags.c_contiguous else value
+    # The fourth lane of a three-vector is undefined.
+    spare_lane = (
+        wanted is not None and parameter.type.endswith("3") and array.nbytes % wanted.itemsize == 0
+    )
+    return Data(array, record=wanted if spare_lane else None)
 
 
 def _may_point_at(wanted: DType, given: DType) -> bool:

@@ -10,6 +10,7 @@ from autotune.model import Floats
 from autotune.sizes import Size
 
 _FEW_ITEMS = 16
+_UNPADDED = 5
 
 
 def odd_shapes(
@@ -29,6 +30,15 @@ def odd_shapes(
         chosen.append(row := int(np.where(covers, prior - 0.3 * covers, np.inf).argmin()))
         wanted = wanted[~wanted[:, row]]
     return chosen
+
+
+def unpadded_shapes(
+    sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size
+) -> list[int]:
+    """The most promising rows that divide the global size, for programs that do not pad."""
+    rows = np.flatnonzero(~np.any(np.array(global_size) % sizes, axis=1))
+    best = rows[prior[rows].argsort(kind="stable")[:_UNPADDED]]
+    return [int(row) for row in best[~tried[best]]]
 
 
 def small_shapes(sizes: Sizes) -> list[int]:

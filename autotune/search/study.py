@@ -55,7 +55,6 @@ class Search:
         self._stopping = Stopping(len(np.unique(space.variants_at())) if space.parameters else 1)
         self._exhaustive = False
         self._batch: list[int] = []  # built ahead, to be tried next
-        self._limited: set[int] = set()  # variants whose limits are known
 
     def run(
         self, deadline: float = math.inf, exhaustive: bool = False, most: float = math.inf
@@ -160,16 +159,12 @@ class Search:
             if "asked for" in trial.user_attrs or not self._planner.open.any():
                 return None
             index = self._coordinates.nearest(params, self._planner.open)
+        index = self._build_for(index)
         if not self._journal.claim(trial, index):
             return None
-        candidate, began = self._space[index], time.perf_counter()
-        if self._measurer.shares_builds and not self._measurer.is_built(candidate):
-            self._measurer.build([candidate])
-            self._stopping.note_builds(time.perf_counter() - began, 1)
-            began = time.perf_counter()
-        result = self._evaluate(candidate, trial)
+        began = time.perf_counter()
+        result = self._evaluate(self._space[index], trial)
         self._stopping.note_cost(time.perf_counter() - began)
-        self._rule_out_siblings(index)
         self._journal.record(result, trial)
         self._note(result, index)
         return result.median_us if result.status == "ok" else None
@@ -194,14 +189,26 @@ class Search:
             result = replace(result, samples_us=tuple(samples))
         return result
 
-    def _rule_out_siblings(self, index: int) -> None:
-        """A build has limits of its own; one that fails costs one candidate, not all its sizes."""
-        space, variant = self._space, int(self._space.variants_at(index))
-        if space.parameters and self._measurer.shares_builds and variant not in self._limited:
-            self._limited.add(variant)
-            self._planner.built.add(variant)
-            own = space.span(variant)
-            self._planner.open[own] &= ~self._measurer.ruled_out(space[index], space.sizes_at(own))
+    def _build_for(self, index: int) -> int:
+        """Build the candidate's variant. If its limits rule the size out, name one that they allow.
+
+        A build that fails rules out all its sizes, and so costs one candidate.
+        """
+        space, planner, measurer = self._space, self._planner, self._measurer
+        variant = int(space.variants_at(index))
+        if not (space.parameters and measurer.shares_builds) or variant in planner.built:
+            return index
+        planner.built.add(variant)
+        if not measurer.is_built(space[index]):
+            began = time.perf_counter()
+            measurer.build([space[index]])
+            self._stopping.note_builds(time.perf_counter() - began, 1)
+        own = space.span(variant)
+        planner.open[own] &= ~measurer.ruled_out(space[index], space.sizes_at(own))
+        left = own.start + np.flatnonzero(planner.open[own])
+        if planner.open[index] or not len(left):
+            return index
+        return int(left[planner.prior[space.keys[left] % len(space.sizes)].argmin()])
 
     def _note(self, result: Trial, index: int | None = None) -> None:
         candidate, planner = result.candidate, self._planner
