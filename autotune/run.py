@@ -161,7 +161,8 @@ class Run(contextlib.ExitStack):
             pick = self._driver_pick
             if not self._default_is_allowed:  # but still the baseline, if it can be launched
                 device.unwanted.add(self._default)
-            if not self._problem.follows_size or (pick and self._problem.allows(pick)):
+            adapts = self._problem.follows_size or self._problem.parameters
+            if not adapts or (self._problem.allows(pick) if pick else self._default_is_allowed):
                 self._check(self._default)
             else:
                 reason = "the problem does not allow the driver's choice"

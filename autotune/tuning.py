@@ -77,7 +77,7 @@ def tune(
     except Disagreement as error:
         if cache:
             with contextlib.suppress(StorageError):  # the disagreement is the news
-                store.distrust(file, session.code, error.sizes)
+                store.distrust(file, session.code, problem.global_size, error.sizes)
         raise
     return result
 

@@ -93,6 +93,14 @@ def test_only_launches_that_pass_none_are_changed(queue, passed, follows_size, u
             assert first_of(queue, data) == (used or default)
 
 
+def test_a_kernel_that_sees_its_groups_is_changed_only_where_it_was_tuned(queue):
+    kernel, data = cl.Program(queue.context, TELL).build().tell, buffer(queue)
+    put(kernel, queue.device, entry((21,), "3:1.00", uses_groups=True))
+    with applying():
+        kernel(queue, (48,), None, data)
+    assert autotune.best_local_size(kernel, 48) == (3,) != (first_of(queue, data),)
+
+
 def test_the_stand_in_for_queues_behaves_like_the_class(queue):
     with hooks.profiling_queues():
 

@@ -290,6 +290,14 @@ def test_a_disagreement_limits_what_was_stored_before(source, tune, device):
     assert autotune.best_local_size(kernel, 3 * 140, device)[0] % 3
 
 
+def test_a_disagreement_removes_an_entry_whose_data_hid_it(source, tune, device):
+    kernel = source(with_quirk("if (size == 3 && in[i] < 0) { out[i] = 1; return; }"))
+    tune(doubling(kernel, 6))
+    with pytest.raises(CheckError, match="disagree"):
+        tune(Problem(kernel, 6, [-floats(6), np.zeros(6, np.float32)]))
+    assert autotune.best_local_size(kernel, 6, device) is None
+
+
 def test_a_default_that_the_problem_leaves_out_may_disagree(source, tune):
     kernel = source(with_quirk("if (size > 2) { out[i] = 1; return; }"))
     result = tune(doubling(kernel, 4096, where=lambda c: c.local_size[0] <= 2))

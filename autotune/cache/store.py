@@ -116,8 +116,11 @@ def add(new: DeviceCache, newest_wins: bool = False, folder: Path | None = None)
     update(new, join, folder)
 
 
-def distrust(device: DeviceCache, code: Code, sizes: Sequence[Size]) -> None:
-    """Sizes disagreed, so the kernel's stored entries may no longer stand for sizes never tried."""
+def distrust(device: DeviceCache, code: Code, global_size: Size, sizes: Sequence[Size]) -> None:
+    """Sizes disagreed, so the kernel's stored entries may no longer stand for sizes never tried.
+
+    One for the very same global size was checked on data that hid the difference, so it goes.
+    """
 
     def concerned(entry: Entry) -> bool:
         # One that is restricted already was made knowing that sizes differ.
@@ -129,9 +132,13 @@ def distrust(device: DeviceCache, code: Code, sizes: Sequence[Size]) -> None:
         builds = [replace(b, wrong=b.without(marks).wrong) for b in entry.builds]
         return replace(entry, builds=builds, restricted=True, default_wins=False)
 
+    def revise(entries: Sequence[Entry]) -> list[Entry]:
+        kept = [e for e in entries if not (concerned(e) and e.global_size == global_size)]
+        return [restricted(entry) if concerned(entry) else entry for entry in kept]
+
     cache = read(cache_dir() / device.file_name)
     if cache and any(map(concerned, cache.entries)):
-        update(device, lambda entries: [restricted(e) if concerned(e) else e for e in entries])
+        update(device, revise)
 
 
 def update(

@@ -1,6 +1,7 @@
 """Filling in stored sizes where a program passes None, and so allows any."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -41,6 +42,11 @@ def _is_interchangeable(entry: Entry) -> bool:
     return not (entry.follows_size or any(build.wrong for build in entry.builds))
 
 
+def _is_vouched(entries: Sequence[Entry], global_size: Size) -> bool:
+    """A kernel that can tell sizes apart may agree at one global size and not at another."""
+    return not entries[0].uses_groups or any(entry.global_size == global_size for entry in entries)
+
+
 def _stored_size(queue: Any, kernel: Any, global_size: Any) -> Size | None:
     try:
         key, device = tuple(global_size), queue.device
@@ -50,7 +56,7 @@ def _stored_size(queue: Any, kernel: Any, global_size: Any) -> Size | None:
                 sizes.clear()
             sizes[key] = None
             entries = entries_for(kernel, device)
-            if entries and all(map(_is_interchangeable, entries)):
+            if entries and all(map(_is_interchangeable, entries)) and _is_vouched(entries, key):
                 sizes[key] = best_local_size(kernel, key, device)
         if len(devices_of(kernel)) == 1:  # then the queue cannot matter
             kernel._autotune_applied = sizes

@@ -13,7 +13,8 @@ def reference_crashes(candidate: Candidate, reason: str, timed_out: bool = False
     return (
         f"The reference launch ({candidate}) failed: {reason}. {slow} buffer or __local array "
         "is probably too small, or holds random values that the kernel uses as indices. Pass "
-        "buffers of the right size with valid indices, or name a size that works (--reference SIZE)."
+        "buffers of the right size with valid indices, or name a size that works "
+        "(--reference SIZE)."
     )
 
 

@@ -45,7 +45,7 @@ bool bytes_differ(__global const uchar *got, __global const uchar *want, ulong s
     return false;
 }
 #else
-// Builds in half the time. What it finds in anything but integers is only a suspicion.
+// Builds in half the time. What it finds, in anything but integers, is only a suspicion.
 bool bytes_differ(__global const uchar *got, __global const uchar *want, ulong start, ulong end,
                   __global const Lane *lanes, uint record)
 {

@@ -35,7 +35,7 @@ class Expectation:
     memory: Memory
     lanes: cl.Buffer
     record_bytes: int
-    exact: bool
+    settled_below: int  # the offset up to which a quick look is as good as a thorough one
     thorough: bool = False  # the quick look has raised an alarm before
 
 
@@ -64,15 +64,22 @@ class Inspector:
             for place in range(size):
                 table[lane.offset + place] = (lane.rtol, lane.atol, size if inexact else 1, place)
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=table)
-        return Expectation(memory, buffer, record_bytes, bool((table["width"] == 1).all()))
+        widths = set(table["width"].tolist())
+        whole_chunks = (
+            memory.size // CHUNK_BYTES * CHUNK_BYTES * (widths == {4} and record_bytes == 4)
+        )
+        return Expectation(
+            memory, buffer, record_bytes, memory.size if widths == {1} else whole_chunks
+        )
 
     def inspect(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Finding]:
         findings = self._look(jobs)
         for number, (memory, expected) in enumerate(jobs):
+            at = findings[number].differs_at
             if (
-                findings[number].differs_at is not None
-                and expected
-                and not expected.exact
+                expected
+                and at is not None
+                and at >= expected.settled_below
                 and not expected.thorough
             ):
                 expected.thorough = True
