@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -67,6 +67,21 @@ class Space:
     def span(self, variant: int) -> slice:
         """The indexes of one variant's candidates."""
         return slice(*self.keys.searchsorted(np.array([variant, variant + 1]) * len(self.sizes)))
+
+    def find(self, keys: Indexes) -> Indexes:
+        """The indexes of those keys that are legal."""
+        found = np.minimum(self.keys.searchsorted(keys), len(self) - 1)
+        return found[self.keys[found] == keys]
+
+    def neighbours(self, variant: int, reach: int) -> Iterator[int]:
+        """The variants that move one parameter up to `reach` places along its list."""
+        stride = 1
+        for values in reversed(list(self.parameters.values())):
+            own = variant // stride % len(values)
+            for other in range(max(0, own - reach), min(len(values), own + reach + 1)):
+                if other != own:
+                    yield variant + stride * (other - own)
+            stride *= len(values)
 
     def choices_at(self, indexes: Indexes) -> tuple[Indexes, ...]:
         """For each parameter, the position of each candidate's value in its list."""

@@ -55,6 +55,10 @@ class Planner:
             places.append(int(merit.argmax()))
         return [int(self._pool[place]) for place in places]
 
+    def loose_ends(self) -> list[int]:
+        """Candidates to try before the search may stop, whatever the model thinks of them."""
+        return []
+
     def _start(self) -> None:
         pool = self.prior[self._rows(slice(None))].argsort(kind="stable")
         if len(pool) > _POOL:  # as with padding on a CPU

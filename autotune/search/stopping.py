@@ -8,7 +8,7 @@ _SWEEP_S = 0.05  # a sweep this short is cheaper than deciding what to leave out
 _PATIENCE_S, _LEAST_PATIENCE, _MOST_PATIENCE = 0.06, 12, 40
 _OVERHEAD_S = 0.0005  # of the study, for each trial
 _FAILURE_SHARE = 0.3  # a failed candidate says nothing about speed
-_VARIANTS_PER_DIGIT = 9
+_VARIANTS_PER_DIGIT = 5
 _STREAK_SHARE = 0.3  # of the time that building takes
 
 

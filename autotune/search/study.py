@@ -54,6 +54,7 @@ class Search:
         self.trials: dict[Candidate, Trial] = {}
         self._stopping = Stopping(len(np.unique(space.variants_at())) if space.parameters else 1)
         self._exhaustive = False
+        self._loose_ends: list[int] = []
         self._batch: list[int] = []  # built ahead, to be tried next
 
     def run(
@@ -141,7 +142,8 @@ class Search:
         self._batch = [index for index in self._batch if planner.open[index] and index not in taken]
         if self._batch:
             return self._batch[0]
-        best, *others = planner.propose(measurer.builders, taken)
+        ends = [index for index in self._loose_ends if planner.open[index] and index not in taken]
+        best, *others = ends[: measurer.builders] or planner.propose(measurer.builders, taken)
         if others and not measurer.is_built(self._space[best]):
             began = time.perf_counter()
             measurer.build([self._space[index] for index in (best, *others)])
@@ -233,4 +235,9 @@ class Search:
         left = int(np.count_nonzero(self._planner.open))
         if not left or self._exhaustive or not self._planner.times:
             return not left
-        return self._stopping.is_done(left)
+        if self._planner.open[self._loose_ends].any():
+            return False
+        if not (self._loose_ends or self._stopping.is_done(left)):
+            return False
+        self._loose_ends = self._planner.loose_ends()
+        return not self._loose_ends

@@ -20,6 +20,7 @@ _OPENING = 8  # drawn at random, as a model of nothing would only mislead
 _REFIT_EVERY = 10
 _FIT_ON = 100
 _OPTIMISM = 2.3
+_LEADERS, _GOOD_SIZES = 6, 10
 _THRIFT = 0.8  # below 1, as a build also opens all its other sizes
 
 
@@ -43,6 +44,35 @@ class VariantPlanner(Planner):
         if self._stale or not self.open[self._pool].any():
             self._refresh()
         return super().propose(count, taken)
+
+    def loose_ends(self) -> list[int]:
+        """The leading variants at the best sizes; then each one's neighbours at one size.
+
+        One step in a macro can change how a kernel compiles, which no smooth model foresees.
+        """
+        space = self.space
+        ranked = np.array(sorted(self.times, key=self.times.__getitem__), np.int64)
+        leaders = list(dict.fromkeys(space.variants_at(ranked).tolist()))[:_LEADERS]
+        good_rows = list(dict.fromkeys(self._rows(ranked).tolist()))[:_GOOD_SIZES]
+
+        def at_good_sizes(variant: int) -> list[int]:
+            found = space.find(variant * len(space.sizes) + np.array(good_rows))
+            return [int(index) for index in found[self.open[found]]]
+
+        if polish := [index for variant in leaders for index in at_good_sizes(variant)]:
+            return polish
+        tried = set(space.variants_at(np.array(self._seen)).tolist())
+        neighbours = dict.fromkeys(
+            n for variant in leaders for n in space.neighbours(variant, reach=1)
+        )
+        ends = []
+        for variant in (variant for variant in neighbours if variant not in tried):
+            own = space.span(variant)
+            ends += (
+                at_good_sizes(variant)[:1]
+                or (own.start + np.flatnonzero(self.open[own])[-1:]).tolist()
+            )
+        return ends
 
     def _merit(self) -> Doubles:
         """The logarithm of the expected improvement for the time that it costs."""
@@ -102,16 +132,9 @@ class VariantPlanner(Planner):
             for variant in space.variants_at(np.array(ranked[:40], np.int64))
         ]
         for variant in dict.fromkeys(space.variants_at(np.array(ranked[:20], np.int64)).tolist()):
-            stride = 1
-            for values in reversed(list(space.parameters.values())):
-                others = variant + stride * (
-                    np.arange(len(values)) - variant // stride % len(values)
-                )
-                keys.append((others[:, None] * rows + leaders).ravel())
-                stride *= len(values)
-        wanted = np.unique(np.concatenate([np.zeros(0, np.int64), *keys]))
-        found = np.minimum(space.keys.searchsorted(wanted), len(space) - 1)
-        near = self._random.permutation(found[space.keys[found] == wanted])[: _POOL // 2]
+            keys += [other * rows + leaders for other in space.neighbours(variant, reach=8)]
+        near = space.find(np.unique(np.concatenate([np.zeros(0, np.int64), *keys])))
+        near = self._random.permutation(near)[: _POOL // 2]
         drawn = self._random.integers(len(space), size=3 * _POOL)
         drawn = drawn[self.open[drawn]]
         luck = self.prior[self._rows(drawn)] * 3 - self._random.gumbel(size=len(drawn))
