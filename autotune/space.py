@@ -70,8 +70,8 @@ class Space:
 
     def find(self, keys: Indexes) -> Indexes:
         """The indexes of those keys that are legal."""
-        found = np.minimum(self.keys.searchsorted(keys), len(self) - 1)
-        return found[self.keys[found] == keys]
+        found: Indexes = np.minimum(self.keys.searchsorted(keys), len(self) - 1)
+        return np.compress(self.keys[found] == keys, found)
 
     def neighbours(self, variant: int, reach: int) -> Iterator[int]:
         """The variants that move one parameter up to `reach` places along its list."""

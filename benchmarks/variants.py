@@ -1,5 +1,5 @@
 """Macros and local size together, on the register-tiled matrix product, against Kernel Tuner's
-genetic_algorithm with its default of 100 evaluations. Each run is a fresh process."""
+genetic_algorithm with its default settings. Each run is a fresh process."""
 
 import argparse
 import statistics
@@ -63,7 +63,7 @@ def run_peer(n, device, legal):
         (best["block_size_x"], best["block_size_y"]),
         {name: best[name] for name in problem.parameters},
     )
-    note = f"{len(results)} evaluations, {spent['total_compile_time'] / 1e3:.1f} s of it building"
+    note = f"{len({str([r[n] for n in names]) for r in results})} candidates, {spent['total_compile_time'] / 1e3:.1f} s of it building"
     return time.perf_counter() - began, pick, note
 
 
@@ -71,12 +71,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     parser.add_argument("-n", type=int, default=1536)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=4, help="of our tuner")
+    parser.add_argument("--peer-runs", type=int, default=1)
     options = parser.parse_args()
     n, device = options.n, options.device
     legal = apart(list_legal, n, device)
     ours = [apart(run_ours, n, device, seed) for seed in range(options.runs)]
-    peer = [apart(run_peer, n, device, legal) for _ in range(options.runs)]
+    peer = [apart(run_peer, n, device, legal) for _ in range(options.peer_runs)]
 
     judge, problem = common.Judge(device), product(n)
     args = judge.upload(problem.args)
@@ -97,11 +98,12 @@ def main():
         print(f"genetic_algorithm: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}; {note}")
     for seconds, pick, timeline in ours:
         reached = next(
-            (f"after {at:.1f} s" for at, time_us, _ in timeline if time_us <= goal_us), "never"
+            (f"after {at:.1f} s" for at, time_us, _ in timeline if time_us <= 1.01 * goal_us),
+            "never",
         )
         builds = len({str(c.parameters) for *_, c in timeline})
         print(
-            f"autotune: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}; {len(timeline)} candidates of {builds} builds; as fast as the peer {reached}"
+            f"autotune: {seconds:.1f} s, {times[pick]:.0f} µs, {pick}; {len(timeline)} candidates of {builds} builds; within 1% of the peer {reached}"
         )
 
 

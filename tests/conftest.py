@@ -100,6 +100,7 @@ def python(device_env, tmp_path):
     def run(*args, status=0, env=(), **more):
         command = [sys.executable, *map(str, args)]
         env = {**device_env, "AUTOTUNE_CACHE_DIR": os.environ["AUTOTUNE_CACHE_DIR"], **dict(env)}
+        env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
         done = subprocess.run(
             command, capture_output=True, text=True, env=env, cwd=tmp_path, **more
         )

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import textwrap
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,7 +21,6 @@ from tests.support import DOUBLE, doubling, with_quirk
 
 SEGFAULT = "if (size == 3) out[i + (1ul << 44)] = 1;"
 HANG = "if (size == 6) while (((volatile __global const float *)in)[0] > 0) out[i] = 0;"
-TESTS = {"PYTHONPATH": str(Path(__file__).parents[1])}
 
 
 def test_a_crash_and_a_hang_cost_one_candidate_each(source, tune, runtime, cpu):
@@ -222,7 +220,7 @@ def test_sixteen_writers_lose_no_entry(python, cache_dir):
         if not os.fork():
             write(5 * number, 5)
     sys.exit(any(os.wait()[1] for _ in range(16)))"""
-    python("-c", textwrap.dedent(WRITER + program), env=TESTS)
+    python("-c", textwrap.dedent(WRITER + program))
     assert {e.global_size[0] for e in store.read(*cache_dir.glob("*.json")).entries} == set(
         range(1, 81)
     )
@@ -242,7 +240,7 @@ def test_a_hundred_kills_leave_the_cache_readable(python, cache_dir):
         before, count = count, len(store.read(*store.cache_files()).entries)
         assert count >= before
     print(count)"""
-    assert int(python("-c", textwrap.dedent(WRITER + program), env=TESTS).stdout) > 1
+    assert int(python("-c", textwrap.dedent(WRITER + program)).stdout) > 1
 
 
 @pytest.mark.parametrize("fault", ["unwritable folder", "full disk"])
@@ -297,7 +295,7 @@ def test_it_needs_no_main_guard_and_survives_a_fork(python, source):
         if not os.fork():
             os._exit(not autotune.tune(problem).local_size)
         assert os.wait()[1] == 0 and autotune.tune(problem).local_size"""
-    assert python("-c", textwrap.dedent(program), env=TESTS).stdout == "once\n"
+    assert python("-c", textwrap.dedent(program)).stdout == "once\n"
 
 
 def test_a_run_whose_first_sizes_are_all_wrong_resumes(source, tune):

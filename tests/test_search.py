@@ -108,6 +108,15 @@ def test_macros_are_found_in_a_space_larger_than_the_pool():
     assert len(times) > 15000 and times[winner(search)] == 100
 
 
+def test_a_lone_fast_variant_beside_the_leaders_is_found():
+    def time_us(c):
+        a, b = c.parameters.values()
+        return bowl(64)(c) * (0.5 if (a, b) == (4, 6) else 1 + abs(a - 4) / 4 + abs(b - 4) / 4)
+
+    search, times = searcher((1024,), time_us, {"A": range(12), "B": range(12)})
+    assert search.run() and times[winner(search)] == 50
+
+
 def test_odd_shapes_cover_what_was_not_tried():
     sizes = list_space(LIMITS, (1920, 1080)).sizes
     chosen = sizes[
@@ -176,7 +185,6 @@ def test_the_replay_benchmark(python, pytestconfig):
         "--after=1,5",
         "--seeds=1",
         "--json",
-        env={"PYTHONPATH": str(pytestconfig.rootpath)},
     )
     shares = json.loads(done.stdout)
     assert 0 < shares["1"]["worst"] <= shares["1"]["mean"] <= shares["5"]["mean"] <= 1

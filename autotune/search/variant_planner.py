@@ -65,7 +65,7 @@ class VariantPlanner(Planner):
         neighbours = dict.fromkeys(
             n for variant in leaders for n in space.neighbours(variant, reach=1)
         )
-        ends = []
+        ends: list[int] = []
         for variant in (variant for variant in neighbours if variant not in tried):
             own = space.span(variant)
             ends += (
