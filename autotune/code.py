@@ -111,7 +111,7 @@ class Code:
 
 
 def digest_of(*parts: object) -> str:
-    import hashlib  # pyopencl loads it with the first kernel; at import it would cost milliseconds
+    import hashlib  # milliseconds that importing the package should not cost
 
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 

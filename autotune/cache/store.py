@@ -49,9 +49,11 @@ def cache_dir() -> Path:
 
 @functools.lru_cache(1)
 def _usual_dir(setting: str | None) -> Path:
-    import platformdirs  # by now pyopencl has loaded it; at import it would cost milliseconds
+    if setting:
+        return Path(setting).expanduser().absolute()
+    import platformdirs  # milliseconds that importing the package should not cost
 
-    return Path(setting or platformdirs.user_cache_dir("opencl-autotune")).expanduser().absolute()
+    return platformdirs.user_cache_path("opencl-autotune")
 
 
 def cache_files(place: Path | None = None) -> list[Path]:

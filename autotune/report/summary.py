@@ -48,7 +48,7 @@ def sections(comparison: Comparison, format_time: FormatTime) -> list[Section]:
         if len(winners) > MATRIX_DEVICES:
             remarks.append(f"Above {MATRIX_DEVICES} devices the matrix is in --csv and --json.")
         if "not measured" in cells[problem].values():
-            remarks.append("To fill the gaps, run `autotune tune --also REPORT` on those devices.")
+            remarks.append("To fill the gaps, tune with --also REPORT on those devices.")
         remarks += [f"Note: {row.note}" for row in notes[problem]]
         matrix = _matrix(winners, cells[problem]) if cells[problem] else None
         result.append(Section(problem, _winners(winners, format_time), matrix, remarks))

@@ -7,13 +7,12 @@ import optuna
 
 from autotune.measure.estimates import spread
 
-_COLD_START_US = 10.0
-
 
 class LoserPruner(optuna.pruners.BasePruner):
     """Step 0 is the checked launch, which may run cold. Step 1 adds warm ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, cpu: bool) -> None:
+        self._cold_start_us = 20_000 if cpu else 10  # a CPU's threads and caches wake slowly
         self.best_us = math.inf
         self._spreads: list[float] = []
 
@@ -31,5 +30,7 @@ class LoserPruner(optuna.pruners.BasePruner):
     def prune(self, study: optuna.Study, trial: optuna.trial.FrozenTrial) -> bool:
         fastest_us = min(trial.intermediate_values.values())
         if trial.last_step == 0:
-            return fastest_us > self.best_us * (2.5 + 10 * self.noise) + _COLD_START_US
+            return fastest_us > self.best_us * (2.5 + 10 * self.noise) + min(
+                self._cold_start_us, 8 * self.best_us
+            )
         return fastest_us > self.best_us * (1.1 + 4 * self.noise)

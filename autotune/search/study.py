@@ -47,7 +47,7 @@ class Search:
         planner = VariantPlanner if space.parameters else Planner
         self._planner = planner(space, global_size, hardware, seed)
         self._coordinates = Coordinates(space)
-        self.pruner = LoserPruner()
+        self.pruner = LoserPruner(hardware.cpu)
         with quiet():
             own = WorkGroupSampler(self._coordinates, self._propose)
             self._study = journal.open_study(sampler or own, self.pruner)

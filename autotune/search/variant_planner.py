@@ -3,6 +3,7 @@
 Nothing is known of what a macro does, so the weight of each is learned from the timings.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ _OPENING = 8  # drawn at random, as a model of nothing would only mislead
 _REFIT_EVERY = 10
 _FIT_ON = 100
 _OPTIMISM = 2.3
-_LEADERS, _GOOD_SIZES = 6, 10
+_LEADERS, _GOOD_SIZES, _LOOKS = 6, 10, 6
 _THRIFT = 0.8  # below 1, as a build also opens all its other sizes
 
 
@@ -46,7 +47,7 @@ class VariantPlanner(Planner):
         return super().propose(count, taken)
 
     def loose_ends(self) -> list[int]:
-        """The leading variants at the best sizes; then each one's neighbours at one size.
+        """The leading variants at the best sizes, and their neighbours at a few.
 
         One step in a macro can change how a kernel compiles, which no smooth model foresees.
         """
@@ -59,19 +60,17 @@ class VariantPlanner(Planner):
             found = space.find(variant * len(space.sizes) + np.array(good_rows))
             return [int(index) for index in found[self.open[found]]]
 
-        if polish := [index for variant in leaders for index in at_good_sizes(variant)]:
-            return polish
-        tried = set(space.variants_at(np.array(self._seen)).tolist())
-        neighbours = dict.fromkeys(
-            n for variant in leaders for n in space.neighbours(variant, reach=1)
-        )
-        ends: list[int] = []
-        for variant in (variant for variant in neighbours if variant not in tried):
+        looks = Counter(space.variants_at(np.array(self._seen)).tolist())
+        near = dict.fromkeys(n for variant in leaders for n in space.neighbours(variant, reach=1))
+        ends = [index for variant in leaders for index in at_good_sizes(variant)]
+        # A fast variant may have been met at a size that does not suit it.
+        ends += [i for n in near if 0 < looks[n] < _LOOKS for i in at_good_sizes(n)[:1]]
+        if ends:
+            return ends
+        for variant in (variant for variant in near if not looks[variant]):
             own = space.span(variant)
-            ends += (
-                at_good_sizes(variant)[:1]
-                or (own.start + np.flatnonzero(self.open[own])[-1:]).tolist()
-            )
+            any_size = own.start + np.flatnonzero(self.open[own])[-1:]
+            ends += at_good_sizes(variant)[:1] or any_size.tolist()
         return ends
 
     def _merit(self) -> Doubles:
