@@ -12,7 +12,7 @@ from autotune.cli import options as o
 from autotune.cli import summary
 from autotune.cli.output import err, plain, print_json
 from autotune.cli.progress import Bars
-from autotune.errors import AutotuneError, ReportError, StorageError
+from autotune.errors import AutotuneError, ReportError, StorageError, UnusableDevice
 from autotune.fleet import choose_devices, side_by_side
 from autotune.opencl.devices import DeviceInfo
 from autotune.problem import Problem
@@ -101,6 +101,8 @@ def tune(
                     also=_leaders(others, name, problem), storage=storage, progress=progress,
                 )  # fmt: skip
         except AutotuneError as error:  # the other problems and devices go on
+            if only and isinstance(error, UnusableDevice):
+                raise
             errors.append(error)
             err.print(plain(f"Error: {error}" if only else f"Error on {info.name}: {error}"))
             if not (isinstance(error, StorageError) and isinstance(error.result, Result)):

@@ -52,7 +52,7 @@ class Connection:
     """A device's context, kept from one problem to the next."""
 
     def __init__(self, device: cl.Device) -> None:
-        self.context = cl.Context([device])
+        self.context = devices.make_context(device)
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self.queue = cl.CommandQueue(self.context, properties=profiling)
 

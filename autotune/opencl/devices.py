@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from autotune.errors import DeviceError
+from autotune.errors import DeviceError, UnusableDevice
 from autotune.limits import Limits
 from autotune.sizes import Size
 
@@ -65,6 +65,19 @@ def describe(device: cl.Device, twin: int = 0) -> DeviceInfo:
         bus=_bus_address(device),
         twin=twin,
     )
+
+
+def make_context(device: cl.Device) -> cl.Context:
+    try:
+        return cl.Context([device])
+    except cl.Error as error:
+        remedy = "See whether another program holds it, or name another device."
+        if "Intel" in device.platform.name and " " in sys.prefix and _INTEL_RUNTIME.exists():
+            remedy = (
+                "Intel's CPU runtime does not start from a path with a space in it. "
+                "Make the Python environment elsewhere (make VENV=FOLDER)."
+            )
+        raise UnusableDevice(f"Cannot use {_clean(device.name)}: {error}. {remedy}") from None
 
 
 def read_limits(kernel: cl.Kernel, device: cl.Device) -> Limits:
