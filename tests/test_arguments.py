@@ -8,6 +8,7 @@ from pyopencl import cltypes
 
 import autotune
 from autotune import Problem, ProblemError, targets
+from autotune.measure.supervisor import Worker
 from tests.support import DOUBLE, build, doubling, floats, statuses, with_quirk
 
 
@@ -154,8 +155,6 @@ def test_parameters_are_searched_with_the_size(source, tune, device, monkeypatch
         __kernel void fill(__global int *out) {
             for (int i = 0; i < (WIDE == 4 ? 3 : WIDE); i++) out[get_global_id(0) * WIDE + i] = 7;
         }"""
-    from autotune.measure.supervisor import Worker
-
     requests, real = [], Worker.post
     monkeypatch.setattr(Worker, "post", lambda *call: requests.append(call[1]) or real(*call))
     kernel = source(text)

@@ -63,7 +63,8 @@ def test_a_launch_behind_a_user_event_does_not_block(queue):
 
 def test_what_cannot_be_captured_runs_untouched_and_is_listed(queue, cpu):
     program, data = cl.Program(queue.context, ADD).build(), buffer(queue)
-    binary = cl.Program(queue.context, [queue.device], program.binaries).build().add
+    from_binary = cl.Program(queue.context, [queue.device], program.binaries).build()
+    binary = from_binary.add
     kernel, shared = program.add, cl.SVM(cl.csvm_empty(queue.context, 24, np.int32))
     with autotune.capture(max_bytes=100, max_launches=4) as launches:
         binary(queue, (1,), None, data, data, np.int32(1))

@@ -1,7 +1,8 @@
 """Kernels that are wrong at some sizes, on a real runtime."""
 
+from dataclasses import replace
+
 import numpy as np
-import pyopencl as cl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 import autotune
 from autotune import CheckError, Problem
 from autotune.measure import tolerance
+from autotune.measure.session import Session
+from autotune.measure.supervisor import Worker
 from tests.support import DOUBLE, TREE, doubling, floats, statuses, summing, with_quirk
 
 ASSUMES_128 = """
@@ -203,14 +206,10 @@ def test_outputs_that_the_reference_leaves_out_must_still_agree(source, tune):
 
 def test_a_size_within_every_reported_limit_may_be_refused(source, tune, runtime):
     """The kernel's real limit is made to look larger than it is, and the real driver refuses."""
-    from autotune.measure.session import Session
-
     most = runtime.max_work_group_size
     kernel, real = source(DOUBLE), Session.build
 
     def generous(self, *args, **more):
-        from dataclasses import replace
-
         info = real(self, *args, **more)
         big = replace(
             info.limits, axes=(4 * most,) * 3, device_group=4 * most, kernel_group=4 * most
@@ -225,8 +224,6 @@ def test_a_size_within_every_reported_limit_may_be_refused(source, tune, runtime
 
 
 def test_a_zero_time_is_measured_again_or_unusable(source, tune, monkeypatch):
-    from autotune.measure.supervisor import Worker
-
     real = Worker.call
 
     def stuck_at_six(self, method, *args, **more):
@@ -246,26 +243,16 @@ def test_a_zero_time_is_measured_again_or_unusable(source, tune, monkeypatch):
     assert (result.trials.median_us.dropna() > 0).all()
 
 
-def test_beyond_the_kernel_limit_is_opt_in_checked_and_marked(source, tune, device):
+def test_beyond_the_kernel_limit_is_opt_in_checked_and_marked(source, tune):
     kernel = source(DOUBLE)
-    limit = (
-        cl.Program(cl.Context([device]), DOUBLE)
-        .build()
-        .twice.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
-    )
+    real = Session.build
+
+    def modest(self, *args, **more):  # as NVIDIA reports it
+        info = real(self, *args, **more)
+        return replace(info, limits=replace(info.limits, kernel_group=256))
+
     with pytest.MonkeyPatch.context() as patch:
-        if limit == device.max_work_group_size:  # as NVIDIA reports it
-            from dataclasses import replace
-
-            from autotune.measure.session import Session
-
-            real, limit = Session.build, 256
-
-            def modest(self, *args, **more):
-                info = real(self, *args, **more)
-                return replace(info, limits=replace(info.limits, kernel_group=256))
-
-            patch.setattr(Session, "build", modest)
+        patch.setattr(Session, "build", modest)
         problem = doubling(kernel, 1024, local_sizes=[128, 256, 512])
         assert "512" not in statuses(tune(problem, exhaustive=True))
         trials = tune(problem, exhaustive=True, beyond_kernel_limit=True).trials
@@ -282,7 +269,7 @@ def test_rounding_passes_and_a_real_error_does_not(seed, place, dtype):
 
 
 def test_a_disagreement_limits_what_was_stored_before(source, tune, device):
-    kernel = source(with_quirk("if (size == 3) return;"))
+    kernel = source(with_quirk("if (size == 3 && i) return;"))
     winner = tune(doubling(kernel, 140)).local_size
     with pytest.raises(CheckError, match="disagree"):
         tune(doubling(kernel, 6))

@@ -91,7 +91,8 @@ def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
         options = program.get_build_info(program.devices[0], cl.program_build_info.OPTIONS)
     except cl.Error:
         raise ProblemError(
-            f"The driver has forgotten how {name} was built. Import autotune before building it."
+            f"The driver has forgotten how {name} was built. "
+            "Build it from source, after importing autotune."
         ) from None
     if not text.strip():
         raise ProblemError(

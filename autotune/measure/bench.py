@@ -79,6 +79,7 @@ class Bench:
 
     def clear(self) -> None:
         """Free all that belongs to a problem."""
+        self._finish()
         self._builds: dict[BuildKey, tuple[cl.Program, cl.Kernel, Code, BuildInfo]] = {}
         self._memory: dict[Slot, Memory] = {}
         self._expected: dict[int, Expectation] = {}
@@ -162,6 +163,7 @@ class Bench:
         self._memory[slot].reset(self._memory[original])
 
     def free(self, slots: Sequence[Slot]) -> None:
+        self._finish()
         for slot in slots:
             del self._memory[slot]
 
@@ -209,6 +211,11 @@ class Bench:
                 raise Refused(f"the driver refused it: {error}") from None
         cl.wait_for_events(events)
         return [(event.profile.end - event.profile.start) / 1000 for event in events]
+
+    def _finish(self) -> None:
+        """Before freeing: on a CPU, a queued copy would find its pages unmapped."""
+        for connection in self._connections.values():
+            connection.queue.finish()
 
     def _bind(self, job: Job) -> list[Any]:
         _, kernel, _, info = self._builds[job.build]

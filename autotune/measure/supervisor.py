@@ -88,7 +88,11 @@ class Worker:
 
     def open(self, device: DeviceChoice) -> DeviceInfo:
         """Choose the device. Its context is made while the caller goes on."""
-        info: DeviceInfo = self.call("select", portable(device), os.environ.get("PYOPENCL_CTX"))
+        request = "select", portable(device), os.environ.get("PYOPENCL_CTX")
+        try:
+            info: DeviceInfo = self.call(*request)
+        except WorkerLost:  # it may have been dying of the last problem
+            info = self.call(*request)
         self.post("connect")
         return info
 
@@ -133,6 +137,7 @@ class Worker:
             **os.environ,
             "PYTHONPATH": os.pathsep.join([home, *paths] if home not in sys.path[1:] else paths),
             "OPENBLAS_NUM_THREADS": "1",
+            "OPENBLAS_MAIN_FREE": "1",  # or NumPy sets it while the drivers read the environment
             "PYOPENCL_BUILD_OPTIONS": "",  # already part of the code's options
             "PYOPENCL_NO_CACHE": "1",
         }
