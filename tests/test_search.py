@@ -64,6 +64,12 @@ def test_a_sweep_tries_each_legal_candidate_once(whole, seed, with_parameters):
     assert len(order) == len(times) and {trial.candidate for trial in order} == set(times)
 
 
+def test_it_gives_up_when_nothing_is_right():
+    search, times = searcher((7680, 4320), lambda _: 0)
+    search.run()
+    assert len(search.trials) == 200 < len(times)
+
+
 def test_failures_among_odd_sizes_do_not_hide_the_best_power_of_two():
     def time_us(c):
         return 0 if c.local_size[0] & (c.local_size[0] - 1) else bowl(16)(c)

@@ -26,6 +26,7 @@ from autotune.sizes import Size
 from autotune.space import Space
 
 _SLOW_LAUNCH_US = 20_000
+_GIVE_UP = 200  # trials with none right: the reference is at fault, not the sizes
 _blas = functools.cache(ThreadpoolController)
 
 
@@ -65,9 +66,8 @@ class Search:
         self.sync()
 
         def cut_short() -> bool:
-            return len(self.trials) >= most or (
-                bool(self._planner.times) and time.monotonic() > deadline
-            )
+            has_answer = bool(self._planner.times) or len(self.trials) >= _GIVE_UP // 10
+            return len(self.trials) >= most or (has_answer and time.monotonic() > deadline)
 
         while not (self._finished() or cut_short()):
             self._optimize(lambda: self._finished() or cut_short() or self._all_taken())
@@ -233,8 +233,10 @@ class Search:
 
     def _finished(self) -> bool:
         left = int(np.count_nonzero(self._planner.open))
-        if not left or self._exhaustive or not self._planner.times:
+        if not left or self._exhaustive:
             return not left
+        if not self._planner.times:
+            return len(self.trials) >= _GIVE_UP
         if self._planner.open[self._loose_ends].any():
             return False
         if not (self._loose_ends or self._stopping.is_done(left)):
