@@ -1,7 +1,7 @@
 """The limits on a local size, and which sizes meet them. Needs no device."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,10 @@ class Limits:
     def group(self) -> int:
         # A required size runs even where the driver reports a lower kernel limit.
         return self.device_group if self.required else min(self.device_group, self.kernel_group)
+
+    def lifted(self) -> "Limits":
+        """With only the device bounding the product, as some drivers understate a kernel's."""
+        return replace(self, kernel_group=self.device_group)
 
     def objections(self, local_size: Size, global_size: Size, argument_bytes: int = 0) -> list[str]:
         """Why this launch is illegal; empty if it is legal."""

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -36,9 +35,7 @@ class Survey:
         self.limits = (
             device.limits if self.several_builds else session.build((), probed=True).limits
         )
-        self._applied = self.limits
-        if beyond_kernel_limit:
-            self._applied = replace(self.limits, kernel_group=device.group_limit)
+        self._applied = self.limits.lifted() if beyond_kernel_limit else self.limits
         free = tuple(padded or bool(problem.grid) for padded in problem.pad)
         self.space = list_space(
             self._applied,
@@ -115,14 +112,12 @@ class Survey:
             found.append("the problem's `where` leaves it out")
         if problem.local_sizes is not None and size not in problem.local_sizes:
             found.append("it is not among the problem's `local_sizes`")
-        if found or space.index(candidate) is None:
-            whole = (
-                problem.global_size if problem.grid and found else problem.launch_size(candidate)
-            )
-            needed = 0 if found else self._local_bytes(candidate)
-            found += self._applied.objections(
-                size, size if problem.grid and found else whole, needed
-            )
+        if found:  # the problem's own functions may not cope with such a size
+            whole = size if problem.grid else problem.launch_size(candidate)
+            found += self._applied.objections(size, whole)
+        elif space.index(candidate) is None:
+            whole = problem.launch_size(candidate)
+            found += self._applied.objections(size, whole, self._local_bytes(candidate))
         elif self.several_builds:
             limits = self._session.build(self._session.key(candidate)).limits
             found += limits.objections(size, size, self._local_bytes(candidate))
@@ -160,7 +155,7 @@ class Survey:
         first = {name: values[0] for name, values in problem.parameters.items()}
         nominal = Candidate((1,) * len(problem.global_size), first)  # if no size is legal
         failures: dict[object, Exception] = {}
-        built: list[tuple[Candidate, BuildInfo]] = []
+        chosen = None
         for candidate in itertools.islice(
             self.openers() if len(self.space) else [nominal], _OPENERS
         ):
@@ -173,13 +168,13 @@ class Survey:
                 if len(failures) >= _FAILED_BUILDS:
                     break
                 continue
-            built.append((candidate, build))
             if not self.several_builds or build.limits.admits(np.array([candidate.local_size]))[0]:
-                built.reverse()
+                chosen = candidate, build
                 break
-        if not built:
+            chosen = chosen or (candidate, build)
+        if not chosen:
             raise next(iter(failures.values()))
-        self.opener, build = built[0]
+        self.opener, build = chosen
         return build
 
     def _narrow_by_local_memory(self) -> None:

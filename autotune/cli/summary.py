@@ -25,7 +25,7 @@ def print_result(result: Result) -> None:
     lines += [("Driver's choice", _default(result)), ("Speed-up", _speedup(result))]
     if result.tied:
         lines.append(("Tied", _some([str(candidate) for candidate in result.tied])))
-    tried = sum(row["local_size"] != "default" for row in result.rows)
+    tried = _tried(result)
     cut = "" if result.complete else "; the budget ended the search"
     lines.append(
         ("Tried", f"{min(tried, result.legal)} of {result.legal:,} legal, output checked{cut}")
@@ -73,9 +73,13 @@ def as_json(result: Result) -> dict[str, Any]:
     return plain_fields | {
         "device": result.device.name,
         "tied": [_candidate(candidate) for candidate in result.tied],
-        "tried": sum(row["local_size"] != "default" for row in result.rows),
+        "tried": _tried(result),
         "rejected": rejected,
     }
+
+
+def _tried(result: Result) -> int:
+    return sum(row["local_size"] != "default" for row in result.rows)
 
 
 def _candidate(candidate: Candidate) -> dict[str, Any]:

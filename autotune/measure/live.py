@@ -112,9 +112,7 @@ class LiveDevice:
         return candidate if candidate.local_size else candidate._replace(local_size=assumed)
 
     def _limits(self, limits: Limits, beyond: bool = False) -> Limits:
-        return (
-            replace(limits, kernel_group=limits.device_group) if self._beyond or beyond else limits
-        )
+        return limits.lifted() if self._beyond or beyond else limits
 
     def _stage(self, candidates: Sequence[Candidate]) -> list[Launch]:
         """Arguments that depend on the candidate are kept only while they are in use."""

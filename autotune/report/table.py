@@ -1,10 +1,11 @@
 """The report's columns, and writing them as CSV."""
 
 import csv
+import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from autotune.errors import ReportError
+from autotune.report.files import write_file
 
 Row = Mapping[str, str | int | float | None]
 
@@ -41,14 +42,11 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def write_csv(rows: Iterable[Row], path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(COLUMNS)
-            writer.writerows([as_text(row[column]) for column in COLUMNS] for row in rows)
-    except OSError as error:
-        raise ReportError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows([as_text(row[column]) for column in COLUMNS] for row in rows)
+    write_file(path, text.getvalue().encode())
 
 
 def as_text(cell: object) -> object:
