@@ -157,3 +157,10 @@ def test_merging_keeps_the_wrong_sizes_of_both():
     )
     (kept,) = stored()
     assert kept.builds == [Build({"T": "1"}, "4:2.00", "8"), older[1]] and kept.restricted
+
+
+def test_the_c_header_holds_only_the_newest_drivers_sizes(c_lookup):
+    add(entry((8,), "4:1.00", driver="1", tuned_at="1"))
+    add(entry((16,), "2:1.00", driver="2", tuned_at="2"))
+    ask, _ = c_lookup()
+    assert (ask("card", "twice", (8,)), ask("card", "twice", (16,))) == (None, (2,))

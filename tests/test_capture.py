@@ -157,3 +157,21 @@ def test_a_program_keeps_its_main_module_for_threads_and_exit_handlers(python, c
         threading.Timer(0.1, late).start()""")
     )
     assert python("app.py").stdout == cli("run", "--tune", "app.py").stdout
+
+
+def test_a_kernel_that_went_wrong_at_any_size_runs_as_written(queue):
+    kernel, data = cl.Program(queue.context, TELL).build().tell, buffer(queue)
+    put(kernel, queue.device, entry((24,), "3:1.00", wrong="2"))
+    with applying():
+        kernel(queue, (24,), None, data)
+    assert autotune.best_local_size(kernel, 24) == (3,) != (first_of(queue, data),)
+
+
+def test_no_larger_group_is_tried_on_a_programs_local_memory(queue):
+    text = """__kernel void keep(__global int *out, __local int *own) {
+        own[get_local_id(0)] = 7; out[get_global_id(0)] = own[get_local_id(0)]; }"""
+    kernel = cl.Program(queue.context, text).build().keep
+    with autotune.capture() as launches:
+        kernel(queue, (24,), (4,), buffer(queue), cl.LocalMemory(16))
+    trials = autotune.tune(launches[0], exhaustive=True).trials
+    assert set(trials[trials.status.isin(["ok", "pruned"])].local_size) - {"default"} == set("1234")

@@ -298,3 +298,47 @@ def test_a_failed_build_at_the_drivers_choice_costs_only_that(source, tune):
         kernel, 4096, local_sizes=[1, *sizes], defines=lambda c: {"BLOCK": c.local_size[0]}
     )
     assert statuses(tune(problem))["default"] == "build_failed"
+
+
+def test_a_winner_that_fails_its_last_check_is_dropped(source, tune, monkeypatch):
+    """The first winner's output is spoiled once it has been chosen."""
+    from autotune.measure import finals
+
+    chosen, decide = [], finals.decide
+
+    def noting(*args, **more):
+        chosen.append((verdict := decide(*args, **more)).winner.local_size)
+        return verdict
+
+    def observe(args):
+        return args[1].sum() + (chosen[:1] == [(int(args[2][0]),)])
+
+    monkeypatch.setattr(finals, "decide", noting)
+    text = with_quirk("told[0] = size;").replace("*out)", "*out, __global int *told)")
+    args = [floats(48), np.zeros(48, np.float32), np.zeros(1, np.int32)]
+    problem = Problem(source(text), 48, args, observe=observe, reference=(4,), local_sizes=[8, 16])
+    result = tune(problem)
+    assert result.local_size != chosen[0] and statuses(result)[str(*chosen[0])] == "wrong"
+
+
+def test_a_header_edited_during_tuning_stores_nothing(source, tune, tmp_path, cache_dir):
+    (header := tmp_path / "h.h").write_text("#define A 1\n")
+    with pytest.raises(autotune.ProblemError, match="changed during tuning"):
+        tune(
+            doubling(source('#include "h.h"\n' + DOUBLE)),
+            progress=lambda *_: header.write_text("#define A 2\n"),
+        )
+    assert not list(cache_dir.glob("*.json"))
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_a_cold_run_asks_for_a_flush_with_every_timing(source, tune, monkeypatch, cold):
+    real, asked = Worker.call, set()
+
+    def call(self, method, *args, **more):
+        asked.update(args[2:] if method == "time" else ())
+        return real(self, method, *args, **more)
+
+    monkeypatch.setattr(Worker, "call", call)
+    tune(doubling(source(DOUBLE), 2), cold=cold)
+    assert asked == {cold}

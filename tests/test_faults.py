@@ -313,3 +313,13 @@ def test_a_worker_killed_from_outside_convicts_nobody(source, tune):
                 worker._process and worker._process.kill()
 
     assert not tune(doubling(source(DOUBLE)), exhaustive=True, progress=kill_once).rejected
+
+
+def test_a_changed_callback_starts_a_run_afresh(source, tune):
+    """Both give the same value at the reference size, so only their code tells them apart."""
+    kernel, (first, stop) = source(DOUBLE), stop_after(6)
+    with pytest.raises(Stop):
+        tune(doubling(kernel, 240, observe=lambda a: a[1][0]), exhaustive=True, progress=stop)
+    second, note = stop_after(0)
+    tune(doubling(kernel, 240, observe=lambda a: a[1][:1]), exhaustive=True, progress=note)
+    assert second[:6] != first

@@ -239,3 +239,9 @@ def test_a_version_1_cache_still_opens_whole():
 def test_the_identity_in_stored_caches_never_changes(source):
     code = source("// é\r\nkernel void k(global int *a) {}\n", options="-cl-mad-enable -DA").read()
     assert (code.digest, code.macros) == ("eefe99559654dda82222105a", {"A": "1"})
+
+
+def test_sizes_whose_arguments_follow_them_are_dropped_when_local_memory_shrinks():
+    old = entry((1024,), "256:1.00", driver="0.9", follows_size=True, local_bytes=49152)
+    assert answer((1024,), old)[0] == (256,)
+    assert answer((1024,), old, limits=replace(LIMITS, local_bytes=32768))[0] is None

@@ -194,3 +194,9 @@ def test_the_replay_benchmark(python, pytestconfig):
     )
     shares = json.loads(done.stdout)
     assert 0 < shares["1"]["worst"] <= shares["1"]["mean"] <= shares["5"]["mean"] <= 1
+
+
+def test_ten_trials_come_near_the_best_of_a_recorded_report(python, pytestconfig):
+    report = pytestconfig.rootpath / "results" / "h100.csv"
+    done = python("-m", "benchmarks.replay", report, "--after=10", "--seeds=2", "--json")
+    assert json.loads(done.stdout)["10"]["mean"] > 0.97
