@@ -3,11 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from autotune.cache.identity import watch_builds
 from autotune.cache.lookup import best_launch, best_local_size
 from autotune.cache.store import use_cache
 from autotune.cache.table import Launch
-from autotune.code import Source
 from autotune.errors import (
     AutotuneError,
     BuildError,
@@ -18,18 +16,20 @@ from autotune.errors import (
     ReportError,
     StorageError,
 )
+from autotune.kernel.code import Source
 from autotune.opencl.devices import enable_bundled_runtime
+from autotune.opencl.origin import watch_builds
 
 if TYPE_CHECKING:
     from autotune.candidate import Candidate
     from autotune.capturing.recorder import capture
-    from autotune.measure.capacity import require_memory
-    from autotune.measure.supervisor import shutdown
     from autotune.opencl.arguments import Image, Sampler
+    from autotune.opencl.capacity import require_memory
     from autotune.problem import Problem
     from autotune.report.comparison import compare
-    from autotune.result import Result
-    from autotune.tuning import tune
+    from autotune.tuning.result import Result
+    from autotune.tuning.tune import tune
+    from autotune.worker.client import shutdown
 
 __all__ = [
     "AutotuneError",
@@ -62,13 +62,13 @@ _LAZY = {
     "Candidate": "candidate",
     "Image": "opencl.arguments",
     "Problem": "problem",
-    "Result": "result",
+    "Result": "tuning.result",
     "Sampler": "opencl.arguments",
     "capture": "capturing.recorder",
     "compare": "report.comparison",
-    "require_memory": "measure.capacity",
-    "shutdown": "measure.supervisor",
-    "tune": "tuning",
+    "require_memory": "opencl.capacity",
+    "shutdown": "worker.client",
+    "tune": "tuning.tune",
 }
 
 

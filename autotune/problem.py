@@ -10,8 +10,8 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.candidate import Candidate, Value
-from autotune.code import Source
 from autotune.errors import AutotuneError, ProblemError
+from autotune.kernel.code import Source
 from autotune.sizes import Size, as_size, divides, round_up
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 import autotune
-from autotune import targets
 from autotune.cache import store
 from autotune.sizes import format_size
+from autotune.targets import load as targets
 from benchmarks import common
 
 COMMON = [

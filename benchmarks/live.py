@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import autotune
 from autotune.opencl.devices import read_limits
 from autotune.sizes import format_size
-from autotune.space import list_space
+from autotune.space.space import list_space
 from benchmarks import common, problems
 
 

@@ -15,9 +15,10 @@ import numpy as np
 import pyopencl as cl
 
 import autotune
-from autotune import best_local_size, targets
+from autotune import best_local_size
 from autotune.cache import store
 from autotune.capturing import applier
+from autotune.targets import load as targets
 from benchmarks import common
 
 FRESH = """

@@ -11,16 +11,16 @@ import numpy as np
 
 import autotune
 from autotune.candidate import Trial
-from autotune.limits import Limits
-from autotune.measure.checker import Checker
-from autotune.measure.recording import Recording
-from autotune.model import Hardware
+from autotune.checks.reference import Checker
+from autotune.measure.recorded import Recording
 from autotune.search.journal import Journal
+from autotune.search.prior import Hardware
 from autotune.search.study import Search
-from autotune.space import list_space
-from autotune.survey import Survey
-from autotune.targets import BUNDLED
-from autotune.tuning import open_session
+from autotune.space.limits import Limits
+from autotune.space.space import list_space
+from autotune.targets.load import BUNDLED
+from autotune.tuning.setup import Survey
+from autotune.tuning.tune import open_session
 
 CPU = Limits((8192,) * 3, 8192, 8192, 0)
 GPU = Limits((1024, 1024, 64), 1024, 256, 0)

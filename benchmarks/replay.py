@@ -15,14 +15,14 @@ import pandas as pd
 
 from autotune.candidate import Candidate, Trial
 from autotune.errors import AutotuneError
-from autotune.measure.recording import Recording
-from autotune.model import Hardware
+from autotune.measure.recorded import Recording
 from autotune.report.read import read_reports
 from autotune.search.journal import Journal
+from autotune.search.prior import Hardware
 from autotune.search.study import Search
 from autotune.sizes import parse_size
-from autotune.space import Space
-from autotune.targets import parse_setting
+from autotune.space.space import Space
+from autotune.targets.load import parse_setting
 from benchmarks import common
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 import autotune
-from autotune.targets import BUNDLED
+from autotune.targets.load import BUNDLED
 from benchmarks import common
 
 

@@ -8,10 +8,10 @@ import time
 import numpy as np
 
 import autotune
-from autotune import targets
 from autotune.candidate import Candidate
-from autotune.survey import Survey
-from autotune.tuning import open_session
+from autotune.targets import load as targets
+from autotune.tuning.setup import Survey
+from autotune.tuning.tune import open_session
 from benchmarks import common
 from benchmarks.live import apart
 

@@ -9,8 +9,8 @@ import pyopencl as cl
 from autotune import Problem
 from autotune.cache import store
 from autotune.cache.entry import Build, Entry
-from autotune.cache.identity import code_of
 from autotune.opencl.devices import describe
+from autotune.opencl.origin import code_of
 
 DOUBLE = """
 __kernel void twice(__global const float *in, __global float *out)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple, get_origin
 
-from autotune.code import Macros, digest_of
+from autotune.kernel.code import Macros, digest_of
 from autotune.sizes import Size, format_size
 
 PRODUCT = 3  # in `tied`: the macro equals the product of the sides, rather than one of them

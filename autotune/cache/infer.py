@@ -8,10 +8,10 @@ import numpy as np
 
 from autotune.cache.entry import Build, Entry
 from autotune.cache.landscape import Landscape
-from autotune.limits import Limits, Sizes, combine
-from autotune.model import Hardware
 from autotune.opencl.devices import DeviceInfo
+from autotune.search.prior import Hardware
 from autotune.sizes import Size
+from autotune.space.limits import Limits, Sizes, combine
 
 Pair = tuple[Entry, Build]
 Legal = Callable[[Size, Entry], bool]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autotune import model
 from autotune.cache.entry import Build, Entry, Seen
-from autotune.limits import Sizes
-from autotune.model import Floats, Hardware
+from autotune.search import prior as model
+from autotune.search.prior import Floats, Hardware
 from autotune.sizes import Size
+from autotune.space.limits import Sizes
 
 _FASTEST, _OTHERS = 14, 10  # observations taken from each entry
 _SHORTLIST = 160

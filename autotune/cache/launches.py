@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from autotune.cache.entry import Entry
 from autotune.cache.table import Launch, Table
-from autotune.code import Macros
 from autotune.errors import NoSafeSizeError
+from autotune.kernel.code import Macros
 from autotune.opencl.devices import DeviceInfo
 from autotune.sizes import Size, distance, divides, round_up
 

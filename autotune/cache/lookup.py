@@ -13,15 +13,15 @@ import pyopencl as cl
 
 from autotune.cache import store
 from autotune.cache.entry import Entry, belongs
-from autotune.cache.identity import code_of, devices_of, notes_of
 from autotune.cache.launches import Launches
 from autotune.cache.table import Launch, Table
-from autotune.code import Source
 from autotune.errors import DeviceError, ProblemError, StorageError
-from autotune.limits import Limits
+from autotune.kernel.code import Source
 from autotune.opencl import devices
 from autotune.opencl.devices import DeviceChoice, DeviceInfo, read_limits
+from autotune.opencl.origin import code_of, devices_of, notes_of
 from autotune.sizes import Size, as_size
+from autotune.space.limits import Limits
 
 T = TypeVar("T")
 

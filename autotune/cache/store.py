@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from autotune.cache.entry import Entry, belongs
-from autotune.code import Code, digest_of
 from autotune.errors import StorageError
+from autotune.kernel.code import Code, digest_of
 from autotune.sizes import Size
 
 VERSION = 1

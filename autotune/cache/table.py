@@ -7,11 +7,11 @@ from typing import Literal
 
 from autotune.cache.entry import PRODUCT, Build, Entry
 from autotune.cache.infer import Atlas
-from autotune.code import Macros
 from autotune.errors import NoSafeSizeError
-from autotune.limits import Limits
+from autotune.kernel.code import Macros
 from autotune.opencl.devices import DeviceInfo
 from autotune.sizes import Size, divides, format_size, three
+from autotune.space.limits import Limits
 
 Origin = Literal["measured", "inferred", "default"]
 

@@ -7,10 +7,10 @@ from typing import Any
 import pyopencl as cl
 
 from autotune.cache.entry import Entry
-from autotune.cache.identity import devices_of, notes_of
 from autotune.cache.lookup import MAX_ANSWERS, best_local_size, entries_for
 from autotune.capturing import hooks
 from autotune.errors import AutotuneError
+from autotune.opencl.origin import devices_of, notes_of
 from autotune.sizes import Size
 
 

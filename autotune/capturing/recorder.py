@@ -11,10 +11,10 @@ from typing import Any
 
 import pyopencl as cl
 
-from autotune.cache.identity import code_of, notes_of
 from autotune.capturing import hooks
 from autotune.errors import AutotuneError, ProblemError
 from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_memory
+from autotune.opencl.origin import code_of, notes_of
 from autotune.problem import Problem
 from autotune.sizes import Size, as_size
 

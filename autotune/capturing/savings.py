@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from autotune.candidate import Candidate
 from autotune.capturing.recorder import Record
 from autotune.errors import AutotuneError
-from autotune.settings import Progress
 from autotune.sizes import format_size
-from autotune.tuning import tune
+from autotune.tuning.settings import Progress
+from autotune.tuning.tune import tune
 
 _WORTH_A_CHANGE = 1.02
 

@@ -21,7 +21,7 @@ def collect(
     as_json: o.Json = False,
 ) -> None:
     """Bring the results of `tune --storage` into this cache, and into reports."""
-    from autotune.collect import collect  # loads Optuna
+    from autotune.tuning.collect import collect  # loads Optuna
 
     collected = collect(storage, csv)
     if as_json:

@@ -8,8 +8,8 @@ import typer
 from autotune.cli import options as o
 from autotune.cli.output import out, plain, print_json
 from autotune.errors import DeviceError
-from autotune.measure.supervisor import lease
 from autotune.opencl.devices import DeviceInfo, list_devices, match
+from autotune.worker.client import lease
 
 
 def devices(

@@ -6,7 +6,7 @@ import typer
 
 from autotune.errors import ProblemError
 from autotune.sizes import parse_size
-from autotune.targets import Flags, parse_setting
+from autotune.targets.load import Flags, parse_setting
 
 
 def _option(*names: str, metavar: str, help: str) -> Any:

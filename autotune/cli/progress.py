@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from autotune import settings
 from autotune.candidate import Trial
 from autotune.cli.output import err, format_time, plain
+from autotune.tuning import settings
 
 
 class Bars:

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from autotune import targets
 from autotune.candidate import format_macros
 from autotune.cli import options as o
 from autotune.cli.output import out, plain, print_json, print_table, print_title
-from autotune.measure.session import Session
 from autotune.sizes import Size, format_size, parse_size
-from autotune.survey import Survey
-from autotune.tuning import open_session
+from autotune.targets import load as targets
+from autotune.tuning.setup import Survey
+from autotune.tuning.tune import open_session
+from autotune.worker.session import Session
 
 _LISTED = 12
 

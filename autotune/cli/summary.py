@@ -5,8 +5,8 @@ from typing import Any
 
 from autotune.candidate import Candidate, format_macros
 from autotune.cli.output import format_time, out, plain, print_table, print_title
-from autotune.result import Result
 from autotune.sizes import format_size
+from autotune.tuning.result import Result
 
 _LISTED = 5
 

@@ -5,20 +5,21 @@ from typing import Annotated, Any
 
 import typer
 
-from autotune import targets, tuning
-from autotune.cache.identity import code_of
 from autotune.candidate import Candidate
 from autotune.cli import options as o
 from autotune.cli import summary
 from autotune.cli.output import err, plain, print_json
 from autotune.cli.progress import Bars
 from autotune.errors import AutotuneError, ReportError, StorageError, UnusableDevice
-from autotune.fleet import choose_devices, side_by_side
 from autotune.opencl.devices import DeviceInfo
+from autotune.opencl.origin import code_of
 from autotune.problem import Problem
 from autotune.report.table import write_csv
-from autotune.result import Result
 from autotune.sizes import parse_size
+from autotune.targets import load as targets
+from autotune.tuning import tune as tuning
+from autotune.tuning.devices import choose_devices, side_by_side
+from autotune.tuning.result import Result
 
 
 def _file(help: str) -> Any:

@@ -1,1 +1,1 @@
-"""Checked and timed launches, in a worker process or from a recording."""
+"""Checked and timed launches, live or recorded, and the finals among the fastest."""

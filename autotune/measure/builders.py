@@ -10,9 +10,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from autotune.errors import AutotuneError, BuildError
-from autotune.measure.bench import BuildKey
-from autotune.measure.session import Session
-from autotune.measure.supervisor import Worker, WorkerLost, lease
+from autotune.worker.client import Worker, WorkerLost, lease
+from autotune.worker.session import Session
+from autotune.worker.workspace import BuildKey
 
 MAX_BUILDERS = 6  # each holds a context, which costs about half a gigabyte on a GPU
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from autotune.candidate import Candidate
-from autotune.measure.estimates import Ratio, ratio
 from autotune.measure.measurer import Measurer
+from autotune.measure.statistics import Ratio, ratio
 
 TIE = 0.003  # differences below this are not worth telling apart
 _LEAST_ROUNDS, _MOST_ROUNDS = 6, 192

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.candidate import Candidate, Trial
+from autotune.checks import advice
+from autotune.checks.blame import Damaged, Recovery
+from autotune.checks.reference import POISON, Checker, Outcome, Start
 from autotune.errors import BuildError, CheckError, Disagreement
-from autotune.limits import Limits, Sizes
-from autotune.measure import advice
-from autotune.measure.bench import Refused
-from autotune.measure.blame import Damaged, Recovery
 from autotune.measure.builders import Builders
-from autotune.measure.checker import POISON, Checker, Outcome, Start
-from autotune.measure.session import Launch, Session
-from autotune.measure.supervisor import WorkerLost
 from autotune.sizes import Size
+from autotune.space.limits import Limits, Sizes
+from autotune.worker.client import WorkerLost
+from autotune.worker.session import Launch, Session
+from autotune.worker.workspace import Refused
 
 FIRST_TIMEOUT_S = 60.0
 _SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.candidate import Candidate, Trial
-from autotune.limits import Sizes
+from autotune.space.limits import Sizes
 
 
 class Measurer(Protocol):

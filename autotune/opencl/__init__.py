@@ -1,1 +1,1 @@
-"""Devices, builds, arguments and launches."""
+"""Devices, builds, arguments and memory."""

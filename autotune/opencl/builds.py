@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from autotune.code import Code
 from autotune.errors import BuildError, ProblemError
-from autotune.limits import Limits
+from autotune.kernel.code import Code
 from autotune.opencl.devices import read_limits
 from autotune.opencl.signature import DType, Parameter, read_signature
+from autotune.space.limits import Limits
 
 _TYPE_PROBE = """
 __kernel void autotune_type(__global {0} *values, __global int *size) {{

@@ -8,8 +8,8 @@ from pathlib import Path
 import pyopencl as cl
 
 from autotune.errors import DeviceError, UnusableDevice
-from autotune.limits import Limits
 from autotune.sizes import Size
+from autotune.space.limits import Limits
 
 _INTEL_RUNTIME = Path(sys.prefix, "lib", "libintelocl.so")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from autotune.code import Code
+from autotune.kernel.code import Code
 from autotune.opencl.builds import compile_code
 from autotune.opencl.devices import read_limits
 from autotune.sizes import Size, format_size

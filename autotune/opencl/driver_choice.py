@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from autotune.code import ATTRIBUTE, Code, strip_comments
 from autotune.errors import BuildError
+from autotune.kernel.code import ATTRIBUTE, Code, strip_comments
 from autotune.opencl.builds import BuildInfo, compile_code
 from autotune.opencl.devices import read_limits
 from autotune.opencl.signature import Parameter

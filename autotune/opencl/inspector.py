@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from autotune.code import Code
+from autotune.kernel.code import Code
 from autotune.opencl.arguments import Array
 from autotune.opencl.builds import compile_code
 from autotune.opencl.memory import Guards, Memory

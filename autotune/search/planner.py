@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from autotune import model
-from autotune.model import Hardware
+from autotune.search import prior as model
+from autotune.search.prior import Hardware
 from autotune.search.surrogate import CAPACITY, Doubles, Surrogate
 from autotune.sizes import Size
-from autotune.space import Indexes, Space
+from autotune.space.space import Indexes, Space
 
 _POOL = 2500  # the most candidates that are weighed at each step
 _OPTIMISM = 1.6

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import optuna
 
-from autotune.measure.estimates import spread
+from autotune.measure.statistics import spread
 
 
 class LoserPruner(optuna.pruners.BasePruner):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution, IntDistribution
 
 from autotune.candidate import Candidate
-from autotune.space import Space
+from autotune.space.space import Space
 
 
 class Coordinates:

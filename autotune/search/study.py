@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from autotune.candidate import Candidate, Trial
-from autotune.limits import Sizes
 from autotune.measure.measurer import Measurer
-from autotune.model import Floats, Hardware
 from autotune.search.journal import Journal
 from autotune.search.planner import Planner
+from autotune.search.prior import Floats, Hardware
 from autotune.search.pruner import LoserPruner
 from autotune.search.quiet import quiet
 from autotune.search.sampler import Coordinates, WorkGroupSampler
 from autotune.search.stopping import Stopping
 from autotune.search.variant_planner import VariantPlanner
 from autotune.sizes import Size
-from autotune.space import Space
+from autotune.space.limits import Sizes
+from autotune.space.space import Space
 
 _SLOW_LAUNCH_US = 20_000
 _GIVE_UP = 200  # trials with none right: the reference is at fault, not the sizes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.model import Belief, Floats, similarity
+from autotune.search.prior import Belief, Floats, similarity
 
 Doubles = NDArray[np.float64]
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from autotune.candidate import Value
-from autotune.model import Belief, Floats
 from autotune.search.planner import Planner
+from autotune.search.prior import Belief, Floats
 from autotune.search.surrogate import CAPACITY, Doubles, Surrogate, fit_scales
-from autotune.space import Indexes
+from autotune.space.space import Indexes
 
 _BELIEF = Belief(offset=0.01, slope=0, signal=1, noise=0.07)
 _POOL = 5000

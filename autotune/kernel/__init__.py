@@ -1,0 +1,1 @@
+"""A kernel's source, headers and options, and all reading of OpenCL C."""

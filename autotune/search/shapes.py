@@ -1,0 +1,47 @@
+"""Odd shapes, tried on purpose: agreement among look-alike sizes would prove little."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.search.prior import Floats
+from autotune.sizes import Size
+from autotune.space.limits import Sizes
+
+_FEW_ITEMS = 16
+_UNPADDED = 5
+
+
+def odd_shapes(
+    sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size
+) -> list[int]:
+    """Rows of `sizes` that have every trait that no tried size has, favouring fast ones."""
+    items = sizes.prod(axis=1)
+    traits = [items <= _FEW_ITEMS, items * 4 > items.max() * 3, items % 2 == 1]
+    for side, whole in zip(sizes.T, global_size, strict=True):
+        traits += [side & (side - 1) != 0, side > 1, whole % side != 0]
+    traits += [a > b for a, b in itertools.permutations(sizes.T[:2], 2)]
+    wanted = np.array(traits)
+    wanted = wanted[wanted.any(axis=1) & ~wanted[:, tried].any(axis=1)]
+    chosen = []
+    while len(wanted):
+        covers = wanted.sum(axis=0)
+        chosen.append(row := int(np.where(covers, prior - 0.3 * covers, np.inf).argmin()))
+        wanted = wanted[~wanted[:, row]]
+    return chosen
+
+
+def unpadded_shapes(
+    sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size
+) -> list[int]:
+    """The most promising rows that divide the global size, for programs that do not pad."""
+    rows = np.flatnonzero(~np.any(np.array(global_size) % sizes, axis=1))
+    best = rows[prior[rows].argsort(kind="stable")[:_UNPADDED]]
+    return [int(row) for row in best[~tried[best]]]
+
+
+def small_shapes(sizes: Sizes) -> list[int]:
+    """Rows of 1, 2, 4 and 8 items, which fit global sizes that no fast size divides."""
+    rows = (sizes[:, 1:] == 1).all(axis=1) & np.isin(sizes[:, 0], (1, 2, 4, 8))
+    return [int(row) for row in np.flatnonzero(rows)]

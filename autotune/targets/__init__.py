@@ -1,0 +1,1 @@
+"""Problems from bundled names, Python files and flags."""

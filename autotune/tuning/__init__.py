@@ -1,0 +1,1 @@
+"""One run from set-up to the cache. `run.py` has its stages in order."""

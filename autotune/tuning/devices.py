@@ -1,0 +1,50 @@
+"""Which devices can be tuned side by side."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from autotune.opencl.devices import DeviceInfo
+from autotune.worker.client import lease
+
+
+def choose_devices(choice: str | None) -> list[list[DeviceInfo]]:
+    """Groups that share no hardware. Within a group, devices must take turns."""
+    with lease() as worker:
+        if choice is None or choice.lower() != "all":
+            return [[worker.open(choice)]]
+        return group_by_hardware(worker.call("list_devices"))
+
+
+def group_by_hardware(devices: Sequence[DeviceInfo]) -> list[list[DeviceInfo]]:
+    """Only a card with a bus address of its own is known to share nothing with the host."""
+    groups: dict[str, list[DeviceInfo]] = {}
+    for device in devices:
+        groups.setdefault(device.bus, []).append(device)
+    return list(groups.values())
+
+
+def side_by_side(
+    groups: Sequence[Sequence[DeviceInfo]], work: Callable[[DeviceInfo], None]
+) -> None:
+    """Threads suffice, as each device's launches run in a worker process of its own."""
+    errors: list[BaseException] = []
+
+    def take_turns(group: Sequence[DeviceInfo]) -> None:
+        for device in group:
+            work(device)
+
+    def in_thread(group: Sequence[DeviceInfo]) -> None:
+        try:
+            take_turns(group)
+        except BaseException as error:
+            errors.append(error)
+
+    # Daemons, so that Ctrl-C in this thread ends them all; their journals keep what is done.
+    threads = [threading.Thread(target=in_thread, args=[g], daemon=True) for g in groups[1:]]
+    for thread in threads:
+        thread.start()
+    take_turns(groups[0])
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]

@@ -1,0 +1,192 @@
+import shutil
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import autotune
+from autotune import StorageError
+from autotune.cache import store
+from autotune.cache.entry import Build
+from autotune.cache.table import Table
+from autotune.opencl.devices import DeviceInfo
+from tests.support import DOUBLE, doubling, entry
+
+HOSTILE = [
+    'a"b\\',
+    "*/ ??/ #error\n",
+    "Intel(R) UHD Graphics 630",
+    "../x/y",
+    "%s%n é\t1",
+    "a",
+    "ab",
+    "$rows",
+]
+
+
+def add(*entries, device="card", **how):
+    store.add(store.DeviceCache(device, "platform", entries), **how)
+
+
+def stored(folder=None):
+    return [e for path in store.cache_files(folder) for e in store.read_whole(path).entries]
+
+
+def test_every_device_name_gets_a_file_of_its_own_inside_the_folder(cache_dir):
+    for name in HOSTILE:
+        add(entry((8,), "4:1.00"), device=name)
+    assert sorted(store.read(path).device for path in cache_dir.glob("*.json")) == sorted(HOSTILE)
+
+
+def test_a_later_run_does_not_forget_a_wrong_size():
+    add(entry((8,), "4:1.00", wrong="2 8"))
+    add(entry((8,), "8:1.00 4:2.00"))
+    (kept,) = stored()
+    assert (kept.builds[0], kept.restricted) == (Build({}, "8:1.00 4:2.00", "2"), True)
+
+
+def test_a_partial_run_that_finds_the_winner_wrong_unseats_it():
+    add(entry((8,), "8:1.00 4:2.00"))
+    add(entry((8,), "1:9.00", wrong="8", complete=False))
+    assert stored()[0].winner.local_size == (4,)
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(st.integers(1, 4), st.integers(0, 9)), min_size=1, unique=True))
+def test_merging_in_any_order_keeps_the_newest_of_each(tmp_path, runs):
+    shutil.rmtree(folder := tmp_path / "merged", ignore_errors=True)
+    for size, day in runs:
+        add(entry((size,), "1:1.00", tuned_at=str(day)), newest_wins=True, folder=folder)
+    assert {e.global_size[0]: int(e.tuned_at) for e in stored(folder)} == dict(sorted(runs))
+
+
+def test_merging_keeps_the_wrong_sizes_of_both():
+    older = [Build({"T": "1"}, "4:1.00", "8"), Build({"T": "2"}, "", "2")]
+    add(entry((8,), "", builds=older, restricted=True, tuned_at="1"))
+    add(
+        entry((8,), "", builds=[Build({"T": "1"}, "8:1.00 4:2.00", "")], tuned_at="2"),
+        newest_wins=True,
+    )
+    (kept,) = stored()
+    assert kept.builds == [Build({"T": "1"}, "4:2.00", "8"), older[1]] and kept.restricted
+
+
+def test_a_partial_run_never_replaces_a_finished_entry(source, tune, cache_dir):
+    problem = doubling(source(DOUBLE), 5040)
+    assert tune(problem).complete
+    (path,) = cache_dir.glob("*.json")
+    before = path.read_text()
+    assert not tune(problem, budget=1e-6).complete
+    assert path.read_text() == before
+
+
+WRITER = """
+    import itertools, os, random, signal, sys, time
+    from autotune.cache import store
+    from tests.support import entry
+
+    def write(first, count):
+        for n in range(first, first + count):
+            store.add(store.DeviceCache("card", "platform", [entry((n + 1,), "1:1.00 " * 300)]))
+        os._exit(0)
+"""
+
+
+def test_sixteen_writers_lose_no_entry(python, cache_dir):
+    program = """
+    for number in range(16):
+        if not os.fork():
+            write(5 * number, 5)
+    sys.exit(any(os.wait()[1] for _ in range(16)))"""
+    python("-c", textwrap.dedent(WRITER + program))
+    assert {e.global_size[0] for e in store.read(*cache_dir.glob("*.json")).entries} == set(
+        range(1, 81)
+    )
+
+
+def test_a_hundred_kills_leave_the_cache_readable(python, cache_dir):
+    program = """
+    store.add(store.DeviceCache("card", "platform", [entry((9999,), "1:1.00")]))
+    random.seed(0)
+    count = 1
+    for number in range(100):
+        if not (child := os.fork()):
+            write(10000 + 100 * number, 100)
+        time.sleep(random.uniform(0, 0.03))
+        os.kill(child, signal.SIGKILL)
+        os.wait()
+        before, count = count, len(store.read(*store.cache_files()).entries)
+        assert count >= before
+    print(count)"""
+    assert int(python("-c", textwrap.dedent(WRITER + program)).stdout) > 1
+
+
+@pytest.mark.parametrize("fault", ["unwritable folder", "full disk"])
+def test_a_bad_disk_still_hands_back_the_result(source, tune, cache_dir, fault):
+    if fault == "full disk":
+        tune(doubling(source(DOUBLE), 6))
+        (path,) = cache_dir.glob("*.json")
+        before = path.read_text()
+        path.with_suffix(".draft").symlink_to("/dev/full")
+    else:
+        cache_dir.write_text("a file, where root too can make no folder")
+    with pytest.raises(StorageError, match="AUTOTUNE_CACHE_DIR") as caught:
+        tune(doubling(source(DOUBLE)))
+    assert 48 % caught.value.result.local_size[0] == 0
+    assert fault != "full disk" or path.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text[:-20],
+        lambda text: text.replace('"version": 1', '"version": 2'),
+        lambda text: text.replace('"restricted": false', '"restricted": "no"'),
+        lambda text: text.replace('"right": "', '"right": "0:'),
+        lambda text: "[]",
+        lambda text: "",
+    ],
+)
+def test_a_damaged_or_newer_file_is_kept_and_warned_of_once(source, tune, device, cache_dir, spoil):
+    problem = doubling(source(DOUBLE))
+    tune(problem)
+    (path,) = cache_dir.glob("*.json")
+    path.write_text(text := spoil(path.read_text()))
+    with pytest.warns(RuntimeWarning, match="left as it is") as warnings:
+        assert [autotune.best_local_size(problem.kernel, n, device) for n in (48, 96, 48)] == [
+            None
+        ] * 3
+    assert len(warnings) == 1
+    with pytest.raises(StorageError, match="left as it is") as caught:
+        tune(problem)
+    assert caught.value.result.local_size and path.read_text() == text
+
+
+CARD = DeviceInfo("card", "platform", "1.0", "gpu", 16, (1024, 1024, 64), 1024, 49152, 1, 1)
+
+
+LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
+
+
+def answer(global_size, *entries, limits=LIMITS):
+    return Table(entries, {}, CARD, limits).local_size(global_size)
+
+
+def test_a_version_1_cache_still_opens_whole():
+    cache = store.read_whole(Path(__file__).with_name("cache-v1.json"))
+    plain, tied = cache.entries
+    assert (cache.device, plain.kernel, plain.winner) == (
+        "Example GPU",
+        "blur",
+        ((32, 4), 21.1, None),
+    )
+    assert plain.builds[0].seen[-1] == ((7, 9), 40.5, (1925, 1080))
+    assert tied.builds == [
+        Build({"BLOCK": "128"}, "128:52.80", ""),
+        Build({"BLOCK": "100"}, "", "100"),
+    ]
+    assert answer((1920, 1080), plain) == ((32, 4), "measured")
+    assert Table([tied], {"BLOCK": "128"}, CARD, LIMITS).local_size((256,))[0] == (128,)

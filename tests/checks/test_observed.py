@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+import autotune
+from autotune import Problem, ProblemError
+from tests.support import DOUBLE, doubling
+
+PARTIAL_SUMS = """
+    __kernel void sums(__global const int *in, int count, __global int *partial) {
+        int sum = 0;
+        for (int i = get_global_id(0); i < count; i += get_global_size(0)) sum += in[i];
+        atomic_add(&partial[get_group_id(0)], sum);
+    }"""
+
+
+def test_outputs_whose_length_follows_the_candidate_need_observe(source, tune):
+    def args(c):
+        return [values, 60, np.zeros(60 // c.local_size[0], np.int32)]
+
+    values, kernel = np.arange(60, dtype=np.int32), source(PARTIAL_SUMS)
+    with pytest.raises(ProblemError, match="Give `observe`"):
+        tune(Problem(kernel, 60, args))
+    for reference in (None, {2: [1770]}, np.int64(1770), (5,)):
+        result = tune(Problem(kernel, 60, args, observe=lambda a: a[2].sum(), reference=reference))
+        assert not result.rejected and result.speedup
+
+
+@pytest.mark.parametrize("observe", [lambda args: None, lambda args: args[0].sum()])
+def test_an_observe_that_sees_no_output_is_refused(source, tune, observe):
+    with pytest.raises(autotune.CheckError, match="would pass any size"):
+        tune(doubling(source(DOUBLE), observe=observe))

@@ -1,0 +1,12 @@
+import re
+
+
+def test_devices_labels_each_limit_and_checks_the_driver(cli, device):
+    text = cli("devices", "--check", "--device", device.name).stdout
+    assert re.search(r"Per-axis limits +x \d+, y \d+, z \d+ \(each bounds one side", text)
+    assert re.search(
+        rf"Device group limit +{device.max_work_group_size} \(bounds the product", text
+    )
+    assert (
+        re.search("Driver check +passed", text) and "A kernel has a group limit of its own" in text
+    )

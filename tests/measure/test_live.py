@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from autotune import Problem
+from autotune.worker.client import Worker
+from autotune.worker.session import Session
+from tests.support import DOUBLE, doubling, statuses
+
+
+@pytest.mark.parametrize("kind", ["frontier", "done marker"])
+def test_every_timed_launch_starts_from_the_original_data(source, tune, kind):
+    test, clear = {"frontier": ("todo[i]", "todo[i] = 0;"), "done marker": ("!out[i]", "")}[kind]
+    kernel = source(f"""
+        __kernel void visit(__global int *todo, __global uint *out) {{
+            const size_t i = get_global_id(0);
+            if (!({test})) return;
+            uint value = i;
+            for (int step = 0; step < 400000; step++) value = (value ^ (value >> 7)) * 3 + step;
+            out[i] = value | 1; {clear}
+        }}""")
+    result = tune(Problem(kernel, 4, [np.ones(4, np.int32), np.zeros(4, np.uint32)]))
+    # No device runs 400,000 dependent steps in 100 µs; a launch with nothing to do takes a few.
+    assert min(float(s) for samples in result.trials.samples_us for s in samples.split()) > 100
+
+
+def test_a_size_within_every_reported_limit_may_be_refused(source, tune, runtime):
+    """The kernel's real limit is made to look larger than it is, and the real driver refuses."""
+    most = runtime.max_work_group_size
+    kernel, real = source(DOUBLE), Session.build
+
+    def generous(self, *args, **more):
+        info = real(self, *args, **more)
+        big = replace(
+            info.limits, axes=(4 * most,) * 3, device_group=4 * most, kernel_group=4 * most
+        )
+        return replace(info, limits=big)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Session, "build", generous)
+        result = tune(doubling(kernel, 2 * most, local_sizes=[32, 2 * most]), device=runtime)
+    assert statuses(result)[str(2 * most)] == "refused"
+    assert result.local_size == (32,)
+
+
+def test_a_zero_time_is_measured_again_or_unusable(source, tune, monkeypatch):
+    real = Worker.call
+
+    def stuck_at_six(self, method, *args, **more):
+        reply = real(self, method, *args, **more)
+        if method == "check" and args[0].local_size in [(6,), (4,)]:
+            return 0.0, reply[1]
+        if method == "time":
+            return [
+                0.0 if args[0][n].local_size == (6,) else t
+                for n, t in zip(args[1], reply, strict=True)
+            ]
+        return reply
+
+    monkeypatch.setattr(Worker, "call", stuck_at_six)
+    result = tune(doubling(source(DOUBLE)), exhaustive=True)
+    assert [(str(t.candidate), "0 ns" in t.reason) for t in result.rejected] == [("6", True)]
+    assert (result.trials.median_us.dropna() > 0).all()
+
+
+def test_beyond_the_kernel_limit_is_opt_in_checked_and_marked(source, tune):
+    kernel = source(DOUBLE)
+    real = Session.build
+
+    def modest(self, *args, **more):  # as NVIDIA reports it
+        info = real(self, *args, **more)
+        return replace(info, limits=replace(info.limits, kernel_group=256))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Session, "build", modest)
+        problem = doubling(kernel, 1024, local_sizes=[128, 256, 512])
+        assert "512" not in statuses(tune(problem, exhaustive=True))
+        trials = tune(problem, exhaustive=True, beyond_kernel_limit=True).trials
+    assert list(trials[trials.beyond_kernel_limit == "yes"].local_size) == ["512"]
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_a_cold_run_asks_for_a_flush_with_every_timing(source, tune, monkeypatch, cold):
+    real, asked = Worker.call, set()
+
+    def call(self, method, *args, **more):
+        asked.update(args[2:] if method == "time" else ())
+        return real(self, method, *args, **more)
+
+    monkeypatch.setattr(Worker, "call", call)
+    tune(doubling(source(DOUBLE), 2), cold=cold)
+    assert asked == {cold}

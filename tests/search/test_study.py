@@ -1,0 +1,135 @@
+import json
+import math
+import random
+
+import optuna
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from autotune.candidate import Trial
+from autotune.measure.recorded import Recording
+from autotune.search.journal import Journal
+from autotune.search.prior import Hardware
+from autotune.search.study import Search
+from autotune.space.limits import Limits
+from autotune.space.space import list_space
+
+LIMITS, GPU = Limits((1024, 1024, 64), 1024, 1024, 0), Hardware(False, 100, 32, 1024)
+
+
+def searcher(whole, time_us, parameters=None, **how):
+    space = list_space(LIMITS, whole, parameters=parameters)
+    times = {c: time_us(c) for c in map(space.__getitem__, range(len(space)))}
+    trials = [Trial(c, "ok", (t,)) if t else Trial(c, "wrong") for c, t in times.items()]
+    return Search(space, Recording(trials), whole, GPU, journal=Journal(None), **how), times
+
+
+def bowl(*best):
+    return lambda c: (
+        100 + 40 * sum(abs(math.log2(a / b)) for a, b in zip(c.local_size, best, strict=True))
+    )
+
+
+def winner(search):
+    return min((t for t in search.trials.values() if t.right), key=lambda t: t.median_us).candidate
+
+
+@pytest.mark.parametrize(("whole", "best"), [((768 * 5 * 81,), (768,)), ((7680, 4320), (4, 40))])
+def test_it_finds_an_odd_best_and_stops_by_itself(whole, best):
+    search, times = searcher(whole, bowl(*best))
+    assert search.run()
+    assert winner(search).local_size == best
+    assert len(whole) == 1 or len(search.trials) < len(times) / 2
+    assert "pruned" in {trial.status for trial in search.trials.values()}
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=3), st.integers(0, 99), st.booleans())
+def test_a_sweep_tries_each_legal_candidate_once(whole, seed, with_parameters):
+    chance, order = random.Random(seed), []
+    parameters = {"A": [1, 3], "B": ["x", "y"]} if with_parameters and len(whole) < 3 else None
+    search, times = searcher(
+        tuple(whole), lambda _: chance.choice([0, 1, 5, 900]), parameters, on_trial=order.append
+    )
+    search.run(exhaustive=True)
+    assert len(order) == len(times) and {trial.candidate for trial in order} == set(times)
+
+
+def test_it_gives_up_when_nothing_is_right():
+    search, times = searcher((7680, 4320), lambda _: 0)
+    search.run()
+    assert len(search.trials) == 200 < len(times)
+
+
+def test_failures_among_odd_sizes_do_not_hide_the_best_power_of_two():
+    def time_us(c):
+        return 0 if c.local_size[0] & (c.local_size[0] - 1) else bowl(16)(c)
+
+    search, _ = searcher((1024 * 3 * 5 * 7 * 9,), time_us)
+    search.run()
+    assert winner(search).local_size == (16,)
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.parametrize(
+    "name", ["TPESampler", "RandomSampler", "BruteForceSampler", "GridSampler"]
+)
+def test_stock_samplers_stay_legal_and_never_repeat(name):
+    arguments = [{"x": [0, 3], "y": [0, 1]}] * (name == "GridSampler")
+    order = []
+    search, times = searcher(
+        (48, 96),
+        bowl(8, 8),
+        sampler=getattr(optuna.samplers, name)(*arguments, seed=0),
+        on_trial=order.append,
+    )
+    search.run(exhaustive=True, most=4 if arguments else 25)
+    assert (
+        len({trial.candidate for trial in order} & set(times))
+        == len(order)
+        == (4 if arguments else 25)
+    )
+
+
+def test_macros_are_found_in_a_space_larger_than_the_pool():
+    def time_us(c):
+        return (
+            bowl(64)(c)
+            * (1 + abs(math.log2(c.parameters["A"] / 8)))
+            * (1 + abs(c.parameters["B"] - 3) / 2)
+        )
+
+    parameters = {"A": [1, 2, 4, 8, 16, 32], "B": range(8), "C": range(30)}
+    search, times = searcher((1024,), time_us, parameters)
+    search.run(exhaustive=True, most=80)
+    assert len(times) > 15000 and times[winner(search)] == 100
+
+
+def test_a_lone_fast_variant_beside_the_leaders_is_found():
+    def time_us(c):
+        a, b = c.parameters.values()
+        return bowl(64)(c) * (0.5 if (a, b) == (4, 6) else 1 + abs(a - 4) / 4 + abs(b - 4) / 4)
+
+    search, times = searcher((1024,), time_us, {"A": range(12), "B": range(12)})
+    assert search.run() and times[winner(search)] == 50
+
+
+def test_the_replay_benchmark(python, pytestconfig):
+    report = pytestconfig.rootpath / "results" / "h100.csv"
+    done = python(
+        "-m",
+        "benchmarks.replay",
+        report,
+        "--after=1,5",
+        "--seeds=1",
+        "--json",
+    )
+    shares = json.loads(done.stdout)
+    assert 0 < shares["1"]["worst"] <= shares["1"]["mean"] <= shares["5"]["mean"] <= 1
+
+
+def test_ten_trials_come_near_the_best_of_a_recorded_report(python, pytestconfig):
+    report = pytestconfig.rootpath / "results" / "h100.csv"
+    done = python("-m", "benchmarks.replay", report, "--after=10", "--seeds=2", "--json")
+    assert json.loads(done.stdout)["10"]["mean"] > 0.97

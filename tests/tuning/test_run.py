@@ -1,0 +1,68 @@
+import numpy as np
+import optuna
+import pytest
+
+import autotune
+from autotune import Problem
+from tests.support import DOUBLE, TREE, doubling, floats, statuses, summing, with_quirk
+
+
+def test_odd_shapes_are_tried_even_when_the_budget_is_spent(source, tune):
+    result = tune(summing(source(TREE), 3200, reference=(64,)), budget=1e-6)
+    assert "wrong" in statuses(result).values()
+    assert not result.complete
+
+
+def test_a_failed_build_at_the_drivers_choice_costs_only_that(source, tune):
+    kernel = source("#if BLOCK > 16\n#error\n#endif\n" + DOUBLE)
+    sizes = [16, tune(doubling(source(DOUBLE, file="plain.cl"), 4096), budget=1e-6).driver_choice]
+    problem = doubling(
+        kernel, 4096, local_sizes=[1, *sizes], defines=lambda c: {"BLOCK": c.local_size[0]}
+    )
+    assert statuses(tune(problem))["default"] == "build_failed"
+
+
+def test_a_winner_that_fails_its_last_check_is_dropped(source, tune, monkeypatch):
+    """The first winner's output is spoiled once it has been chosen."""
+    from autotune.measure import finals
+
+    chosen, decide = [], finals.decide
+
+    def noting(*args, **more):
+        chosen.append((verdict := decide(*args, **more)).winner.local_size)
+        return verdict
+
+    def observe(args):
+        return args[1].sum() + (chosen[:1] == [(int(args[2][0]),)])
+
+    monkeypatch.setattr(finals, "decide", noting)
+    text = with_quirk("told[0] = size;").replace("*out)", "*out, __global int *told)")
+    args = [floats(48), np.zeros(48, np.float32), np.zeros(1, np.int32)]
+    problem = Problem(source(text), 48, args, observe=observe, reference=(4,), local_sizes=[8, 16])
+    result = tune(problem)
+    assert result.local_size != chosen[0] and statuses(result)[str(*chosen[0])] == "wrong"
+
+
+def test_a_header_edited_during_tuning_stores_nothing(source, tune, tmp_path, cache_dir):
+    (header := tmp_path / "h.h").write_text("#define A 1\n")
+    with pytest.raises(autotune.ProblemError, match="changed during tuning"):
+        tune(
+            doubling(source('#include "h.h"\n' + DOUBLE)),
+            progress=lambda *_: header.write_text("#define A 2\n"),
+        )
+    assert not list(cache_dir.glob("*.json"))
+
+
+def test_cold_runs_are_marked_and_the_result_reads_as_a_report(source, tune):
+    result = tune(doubling(source(DOUBLE), 4), cold=True, sampler=optuna.samplers.RandomSampler(0))
+    trials = result.trials.set_index("local_size")
+    assert set(trials.cold) == {"yes"} and set(trials.index) == {"default", "1", "2", "4"}
+    assert trials.median_us[str(result.local_size[0])] == pytest.approx(result.time_us, abs=1e-3)
+    assert result.speedup_interval[0] <= result.speedup <= result.speedup_interval[1]
+
+
+def test_other_global_sizes_give_the_first_guesses(source, tune):
+    kernel, order = source(DOUBLE), []
+    best = tune(doubling(kernel, 210)).local_size
+    tune(doubling(kernel, 2310), progress=lambda trial, _: order.append(trial.candidate.local_size))
+    assert order[:2] == [(), best]
