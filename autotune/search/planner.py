@@ -1,36 +1,40 @@
-"""Which local size to measure next: the one with the lowest confidence bound on its time."""
+"""Which candidate to measure next: what all planners share, and the one for local sizes alone.
 
+An index names a candidate of the space, a row names a local size, and a place is a position in the
+pool: the candidates that are weighed at each step.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 
 import numpy as np
 
-from autotune.search import prior as model
-from autotune.search.prior import Hardware
-from autotune.search.surrogate import CAPACITY, Doubles, Surrogate
+from autotune.search.constants import MODEL, SIZE_SEARCH
+from autotune.search.prior import Hardware, describe, soften
+from autotune.search.surrogate import Doubles, Surrogate
 from autotune.sizes import Size
 from autotune.space.space import Indexes, Space
 
-_POOL = 2500  # the most candidates that are weighed at each step
-_OPTIMISM = 1.6
-_RISK = 0.08
 
+class BasePlanner(ABC):
+    """Keeps the results, and proposes the candidates that a subclass's model rates highest."""
 
-class Planner:
+    _pool: Indexes  # ascending; chosen by the subclass
+
     def __init__(self, space: Space, global_size: Size, hardware: Hardware, seed: int) -> None:
-        self.space, self._hardware = space, hardware
+        self.space = space
         self.open = np.ones(len(space), bool)
         self.times: dict[int, float] = {}  # of the candidates that are right
         self.built: set[int] = set()  # variants
         self.build_cost = 1.0  # of a candidate on a new build, in candidates on an old one
         self._random = np.random.default_rng(abs(seed))
-        self._features, self.prior = model.describe(space.sizes, global_size, hardware)  # by size
-        self._odd = np.any(space.sizes & (space.sizes - 1), axis=1)
-        self._kinds = self._odd + 2 * (np.array(global_size) % space.sizes).any(axis=1)
-        self._start()
+        self._features, self.prior = describe(space.sizes, global_size, hardware)  # by row
+        self._irregular = np.any(space.sizes & (space.sizes - 1), axis=1)  # not all powers of two
 
     def tell(self, index: int, time_us: float | None) -> None:
-        """None for a candidate that failed."""
-        known, self.open[index] = index in self.times, False
+        """Record a candidate's time, or None if it failed."""
+        known = index in self.times
+        self.open[index] = False
         if time_us is not None:
             self.times[index] = time_us
         else:
@@ -45,59 +49,90 @@ class Planner:
             available &= ~np.isin(self._pool, list(taken))
         if not available.any():
             rest = np.flatnonzero(self.open)[: len(taken) + 1].tolist()
-            return [next((index for index in rest if index not in taken), rest[0] if rest else 0)]
-        merit = np.where(available, self._merit(), -np.inf)
-        places = [int(merit.argmax())]
+            free = [index for index in rest if index not in taken]
+            return (free or rest or [0])[:1]
+        acquisition = np.where(available, self._acquisition(), -np.inf)
+        places = [int(acquisition.argmax())]
         while len(places) < count:
-            merit = self._without(merit, places[-1])
-            if not np.isfinite(merit.max()):
+            acquisition = acquisition - self._batch_penalty(places[-1])
+            acquisition[places[-1]] = -np.inf
+            if not np.isfinite(acquisition.max()):
                 break
-            places.append(int(merit.argmax()))
+            places.append(int(acquisition.argmax()))
         return [int(self._pool[place]) for place in places]
 
     def loose_ends(self) -> list[int]:
         """Candidates to try before the search may stop, whatever the model thinks of them."""
         return []
 
-    def _start(self) -> None:
-        pool = self.prior[self._rows(slice(None))].argsort(kind="stable")
-        if len(pool) > _POOL:  # as with padding on a CPU
-            rest = self._random.choice(pool[_POOL // 2 :], _POOL // 2, replace=False)
-            pool = np.concatenate([pool[: _POOL // 2], rest])
-        self._pool: Indexes = np.sort(pool)
-        rows = self._rows(self._pool)
-        prior = model.soften(self.prior[rows] - self.prior[rows].min())
-        self._surrogate = Surrogate(self._features[:, rows], prior, self._hardware.belief)
-        self._log_times: list[float] = []
-        self._kind, self._risk = self._kinds[rows], np.zeros(len(rows))
-        self._promise: Doubles | None = None
-
+    @abstractmethod
     def _learn(self, index: int, time_us: float | None) -> None:
+        """Give the model a new result."""
+
+    @abstractmethod
+    def _acquisition(self) -> Doubles:
+        """For each place, how much it is worth measuring."""
+
+    @abstractmethod
+    def _batch_penalty(self, place: int) -> Doubles:
+        """What each place loses in acquisition once this one is in the batch."""
+
+    def _place(self, index: int) -> int | None:
         place = int(self._pool.searchsorted(index))
-        if place == len(self._pool) or self._pool[place] != index:
-            return
-        # Sizes fail in kinds: all but powers of two, all that are padded, all above some size.
-        alike = self._kind == self._kind[place]
-        if time_us is None:
-            self._risk += _RISK * alike * (1 + self._surrogate.likeness([place])[0])
-            return
-        self._risk *= 1 - 0.5 * alike
-        if len(self._log_times) < CAPACITY:
-            self._surrogate.add([place])
-            self._log_times.append(np.log(time_us))
-            self._promise = None
-
-    def _merit(self) -> Doubles:
-        if self._promise is None:
-            values = np.array(self._log_times) - min(self._log_times, default=0)
-            mean, deviation, _ = self._surrogate.predict(model.soften(values))
-            self._promise = _OPTIMISM * deviation * bool(len(values)) - mean
-        return self._promise - self._risk
-
-    def _without(self, merit: Doubles, place: int) -> Doubles:
-        merit = merit - 0.2 * self._surrogate.likeness([place])[0] ** 2
-        merit[place] = -np.inf
-        return np.asarray(merit)
+        return place if place < len(self._pool) and self._pool[place] == index else None
 
     def _rows(self, indexes: Indexes | slice) -> Indexes:
         return self.space.keys[indexes] % len(self.space.sizes)
+
+
+class Planner(BasePlanner):
+    """For local sizes alone: proposes the one with the lowest confidence bound on its log time."""
+
+    def __init__(self, space: Space, global_size: Size, hardware: Hardware, seed: int) -> None:
+        super().__init__(space, global_size, hardware, seed)
+        self._exploration = hardware.fitted.exploration
+        self._pool = self._choose_pool()
+        rows = self._rows(self._pool)
+        prior = soften(self.prior[rows] - self.prior[rows].min())
+        self._surrogate = Surrogate(self._features[:, rows], prior, hardware.fitted.covariance)
+        self._log_times: list[float] = []
+        self._lower_bound: Doubles | None = None  # kept until the next observation
+        # Sizes fail in kinds: all but powers of two, all that are padded, all above some size.
+        padded = (np.array(global_size) % space.sizes[rows]).any(axis=1)
+        self._kinds = self._irregular[rows] + 2 * padded
+        self._failure_penalty = np.zeros(len(rows))
+
+    def _learn(self, index: int, time_us: float | None) -> None:
+        if (place := self._place(index)) is None:
+            return
+        same_kind = self._kinds == self._kinds[place]
+        if time_us is None:
+            correlation = self._surrogate.correlation([place])[0]
+            self._failure_penalty += SIZE_SEARCH.failure_penalty * same_kind * (1 + correlation)
+            return
+        self._failure_penalty[same_kind] *= SIZE_SEARCH.failure_decay
+        if len(self._log_times) < MODEL.most_observations:
+            self._surrogate.observe([place])
+            self._log_times.append(np.log(time_us))
+            self._lower_bound = None
+
+    def _acquisition(self) -> Doubles:
+        if self._lower_bound is None:
+            slowdowns = np.array(self._log_times) - min(self._log_times, default=0)
+            mean, deviation, _ = self._surrogate.posterior(soften(slowdowns))
+            # Before any observation, the deviation is greatest where the prior is worst.
+            exploration = self._exploration if self._log_times else 0
+            self._lower_bound = mean - exploration * deviation
+        return -self._lower_bound - self._failure_penalty
+
+    def _batch_penalty(self, place: int) -> Doubles:
+        return np.asarray(SIZE_SEARCH.batch_penalty * self._surrogate.correlation([place])[0] ** 2)
+
+    def _choose_pool(self) -> Indexes:
+        """Of a large space, as with padding on a CPU: half by the prior, and half at random."""
+        pool = self.prior[self._rows(slice(None))].argsort(kind="stable")
+        if len(pool) > SIZE_SEARCH.pool_candidates:
+            half = SIZE_SEARCH.pool_candidates // 2
+            drawn = self._random.choice(pool[half:], half, replace=False)
+            pool = np.concatenate([pool[:half], drawn])
+        return np.sort(pool)

@@ -5,12 +5,10 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.search.constants import SHAPES
 from autotune.search.prior import Floats
 from autotune.sizes import Size
 from autotune.space.limits import Sizes
-
-_FEW_ITEMS = 16
-_UNPADDED = 5
 
 
 def odd_shapes(
@@ -18,7 +16,7 @@ def odd_shapes(
 ) -> list[int]:
     """Rows of `sizes` that have every trait that no tried size has, favouring fast ones."""
     items = sizes.prod(axis=1)
-    traits = [items <= _FEW_ITEMS, items * 4 > items.max() * 3, items % 2 == 1]
+    traits = [items <= SHAPES.few_items, items > SHAPES.large_share * items.max(), items % 2 == 1]
     for side, whole in zip(sizes.T, global_size, strict=True):
         traits += [side & (side - 1) != 0, side > 1, whole % side != 0]
     traits += [a > b for a, b in itertools.permutations(sizes.T[:2], 2)]
@@ -27,7 +25,8 @@ def odd_shapes(
     chosen = []
     while len(wanted):
         covers = wanted.sum(axis=0)
-        chosen.append(row := int(np.where(covers, prior - 0.3 * covers, np.inf).argmin()))
+        row = int(np.where(covers, prior - SHAPES.trait_log_time * covers, np.inf).argmin())
+        chosen.append(row)
         wanted = wanted[~wanted[:, row]]
     return chosen
 
@@ -37,11 +36,11 @@ def unpadded_shapes(
 ) -> list[int]:
     """The most promising rows that divide the global size, for programs that do not pad."""
     rows = np.flatnonzero(~np.any(np.array(global_size) % sizes, axis=1))
-    best = rows[prior[rows].argsort(kind="stable")[:_UNPADDED]]
+    best = rows[prior[rows].argsort(kind="stable")[: SHAPES.unpadded_sizes]]
     return [int(row) for row in best[~tried[best]]]
 
 
 def small_shapes(sizes: Sizes) -> list[int]:
-    """Rows of 1, 2, 4 and 8 items, which fit global sizes that no fast size divides."""
-    rows = (sizes[:, 1:] == 1).all(axis=1) & np.isin(sizes[:, 0], (1, 2, 4, 8))
+    """Rows of a few items along the first axis, for global sizes that no fast size divides."""
+    rows = (sizes[:, 1:] == 1).all(axis=1) & np.isin(sizes[:, 0], SHAPES.small_sides)
     return [int(row) for row in np.flatnonzero(rows)]

@@ -4,12 +4,7 @@ import math
 from collections import deque
 from statistics import median
 
-_SWEEP_S = 0.05  # a sweep this short is cheaper than deciding what to leave out
-_PATIENCE_S, _LEAST_PATIENCE, _MOST_PATIENCE = 0.06, 12, 40
-_OVERHEAD_S = 0.0005  # of the study, for each trial
-_FAILURE_SHARE = 0.3  # a failed candidate says nothing about speed
-_VARIANTS_PER_DIGIT = 5
-_STREAK_SHARE = 0.3  # of the time that building takes
+from autotune.search.constants import PATIENCE
 
 
 class Stopping:
@@ -20,51 +15,62 @@ class Stopping:
 
     def __init__(self, variants: int) -> None:
         self._variants = variants
-        self._costs_s: deque[float] = deque(maxlen=9)
-        self._builds_s: deque[float] = deque(maxlen=9)
+        self._costs_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
+        self._builds_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
         self._record_us, self._leader = math.inf, -1
-        self._idle_trials = 0.0
-        self._tried: set[int] = set()
+        self._idle_trials = 0.0  # on old builds, since the record
+        self._streak = 0  # of those, since the last new build
+        self._tried: set[int] = set()  # variants
         self._tried_at_record = 0
         self._batch = 1
-        self._streak = 0  # fruitless trials on old builds
 
     def note_cost(self, seconds: float) -> None:
-        self._costs_s.append(seconds + _OVERHEAD_S)
+        """Record how long a trial took, without its build."""
+        self._costs_s.append(seconds + PATIENCE.trial_overhead_s)
 
     def note_builds(self, seconds: float, count: int) -> None:
+        """Record how long a batch of parallel builds took."""
         self._builds_s.append(seconds / count)
         self._batch = count
 
     def note_trial(self, variant: int, time_us: float | None, noise: float) -> None:
-        self._streak = self._streak + 1 if variant in self._tried else 0
+        """Record a trial's time, or None if it failed. `noise` is a share of the time."""
         if variant in self._tried:
-            self._idle_trials += _FAILURE_SHARE if time_us is None else 1
-        self._tried.add(variant)
-        if time_us and time_us < self._record_us * (1 - max(0.005, noise / 2)):
-            if variant != self._leader and time_us < 0.98 * self._record_us:
-                self._tried_at_record = len(self._tried)
-            self._record_us, self._leader, self._idle_trials = time_us, variant, 0
+            self._streak += 1
+            self._idle_trials += PATIENCE.failure_trials if time_us is None else 1
+        else:
             self._streak = 0
+            self._tried.add(variant)
+        least_gain = max(PATIENCE.least_gain, PATIENCE.least_gain_of_noise * noise)
+        if time_us and time_us < self._record_us * (1 - least_gain):
+            clear_gain = time_us < self._record_us * (1 - PATIENCE.least_variant_gain)
+            if clear_gain and variant != self._leader:
+                self._tried_at_record = len(self._tried)
+            self._record_us, self._leader = time_us, variant
+            self._idle_trials = self._streak = 0
 
     @property
     def build_cost(self) -> float:
-        """Of a trial on a new build, in trials on an old one; none once those stop paying."""
+        """Of a trial on a new build, in trials on an old one; below 1 once those stop paying."""
         if not (self._builds_s and self._costs_s):
             return 1
         ratio = 1 + median(self._builds_s) / median(self._costs_s)
-        return ratio if self._streak < _STREAK_SHARE * ratio * self._batch else 0.1
+        old_builds_pay = self._streak < PATIENCE.streak_share * ratio * self._batch
+        return ratio if old_builds_pay else PATIENCE.favoured_build_cost
 
     def is_done(self, left: int) -> bool:
+        """Whether to stop, with `left` candidates untried."""
         cost_s = median(self._costs_s) if self._costs_s else math.inf
-        patience = min(max(_PATIENCE_S / cost_s, _LEAST_PATIENCE), _MOST_PATIENCE)
+        affordable = PATIENCE.idle_s / cost_s
+        patience = min(max(affordable, PATIENCE.least_idle_trials), PATIENCE.most_idle_trials)
         # Where each variant has one size, or each candidate is a build, no trial is on an old one.
-        idle = self._idle_trials + (len(self._tried) - self._tried_at_record) / 3
-        if idle < patience or left * cost_s < _SWEEP_S:
+        idle_variants = len(self._tried) - self._tried_at_record
+        idle = self._idle_trials + idle_variants / PATIENCE.variants_per_idle_trial
+        if idle < patience or left * cost_s < PATIENCE.sweep_s:
             return False
         # A few variants are all worth a look; of many, more the more there are.
-        wanted = _VARIANTS_PER_DIGIT * math.log10(10 * self._variants) + 2 * (self._batch - 1)
-        return (
-            len(self._tried) >= min(self._variants, self._tried_at_record + wanted)
-            or self._idle_trials > patience * wanted
-        )
+        digits = math.log10(10 * self._variants)
+        wanted = PATIENCE.variants_per_digit * digits
+        wanted += PATIENCE.variants_per_builder * (self._batch - 1)
+        enough_variants = len(self._tried) >= min(self._variants, self._tried_at_record + wanted)
+        return enough_variants or self._idle_trials > patience * wanted
