@@ -9,7 +9,7 @@ from autotune.cli.output import err, format_time, out, plain, print_json, print_
 from autotune.errors import ReportError
 
 if TYPE_CHECKING:
-    from autotune.report.comparison import Comparison
+    from autotune.report.compare.comparison import Comparison
 
 EXIT_SLOWER = 3
 
@@ -47,7 +47,7 @@ def compare(
     ] = None,
 ) -> None:
     """Show which size wins on each device, what it costs on the others, and which to ship."""
-    from autotune.report import comparison, export, verdict
+    from autotune.report.compare import comparison, export, verdict
 
     export.keep_reports(path for path in (html, csv) if path)
     fraction = verdict.TOLERANCE if tolerance is None else tolerance / 100
@@ -55,7 +55,7 @@ def compare(
     if csv:
         export.write_summary_csv(result, csv)
     if html:
-        from autotune.report.html import write_html
+        from autotune.report.page.html import write_html
 
         write_html(result, html)
     if json:
@@ -69,7 +69,7 @@ def compare(
 
 
 def _print(result: "Comparison") -> None:
-    from autotune.report import summary
+    from autotune.report.compare import summary
 
     for section in summary.sections(result, format_time):
         print_table(section.winners.headers, section.winners.rows, title=section.problem)

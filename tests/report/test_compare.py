@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autotune.errors import ReportError
-from autotune.report.comparison import compare, leading_sizes
+from autotune.report.compare.comparison import compare, leading_sizes
+from autotune.report.compare.verdict import judge
 from autotune.report.read import read_reports
-from autotune.report.verdict import judge
 from tests.report.test_report_rows import quick, saved, table, timed
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from autotune.errors import ReportError
-from autotune.report.comparison import compare
+from autotune.report.compare.comparison import compare
 from autotune.report.read import read_reports
 from autotune.report.t4 import write_t4
 from autotune.report.table import write_csv

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from autotune.report.comparison import compare
-from autotune.report.html import write_html
+from autotune.report.compare.comparison import compare
+from autotune.report.page.html import write_html
 from tests.report.test_report_rows import table
 
 NAME = '<img src=x onerror="document.title=1">' + "W" * 80

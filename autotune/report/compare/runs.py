@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from autotune.report.cells import UNKNOWN
+from autotune.report.compare.verdict import TOLERANCE
 from autotune.report.t4 import parse_parameters
-from autotune.report.verdict import TOLERANCE
 
 Note = tuple[str, str]
 """A problem's label, and something to know about it."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from autotune.report.comparison import Comparison
+from autotune.report.compare.comparison import Comparison
 
 MATRIX_DEVICES = 50
 """A matrix grows with the square of the devices, and nobody reads a larger one on a screen."""

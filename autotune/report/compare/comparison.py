@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from autotune.errors import ReportError
+from autotune.report.compare.matrix import PROBLEM, portable_sizes, slowdown_matrix
+from autotune.report.compare.runs import CANDIDATE, Note, split_runs
+from autotune.report.compare.verdict import TOLERANCE, Verdict, judge
 from autotune.report.files import find_reports
 from autotune.report.read import join, read_frame, read_report
-from autotune.report.runs import CANDIDATE, Note, split_runs
 from autotune.report.t4 import parse_parameters
-from autotune.report.transfer import PROBLEM, portable_sizes, slowdown_matrix
-from autotune.report.verdict import TOLERANCE, Verdict, judge
 from autotune.sizes import Size, format_size, parse_size
 
 Reports: TypeAlias = str | PathLike[str] | pd.DataFrame | Iterable["Reports"]

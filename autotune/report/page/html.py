@@ -9,10 +9,11 @@ from typing import Any
 
 import jinja2
 
-from autotune.report import charts, summary
-from autotune.report.comparison import Comparison
-from autotune.report.export import keep_reports
+from autotune.report.compare import summary
+from autotune.report.compare.comparison import Comparison
+from autotune.report.compare.export import keep_reports
 from autotune.report.files import write_file
+from autotune.report.page import charts
 from autotune.sizes import Size, parse_size
 
 MAX_TIPS = 10_000
@@ -31,7 +32,7 @@ def write_html(comparison: Comparison, path: str | Path) -> None:
     figures = _figures(comparison)
     tips = sum(len(c.tips) for group in figures.values() for f in group for c in f.charts)
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("autotune.report", "templates"),
+        loader=jinja2.PackageLoader("autotune.report.page", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

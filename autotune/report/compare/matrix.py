@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from autotune.report.runs import CANDIDATE
+from autotune.report.compare.runs import CANDIDATE
 from autotune.sizes import parse_size
 
 PROBLEM = ["problem", "kernel", "global_size"]

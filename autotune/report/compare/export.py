@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from autotune.errors import ReportError
-from autotune.report.comparison import Comparison
+from autotune.report.compare.comparison import Comparison
 from autotune.report.files import write_file
 from autotune.report.read import read_report
 from autotune.report.table import as_text

@@ -1,0 +1,1 @@
+"""Compares reports: winners, their cost elsewhere, the size to ship and changes over time."""
