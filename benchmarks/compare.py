@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from autotune.report.compare.verdict import judge
-from autotune.report.table import COLUMNS, Row, write_csv
+from autotune.report.formats.csv import write_csv
+from autotune.report.table import COLUMNS, Row
 
 ROWS = 5_000
 COMMAND = "import typer; from autotune.cli.compare import compare; typer.run(compare)"

@@ -1,7 +1,7 @@
 """Turns the text of report cells, as we or a spreadsheet wrote them, into checked values."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,16 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from autotune.errors import ReportError
-from autotune.report.table import COLUMNS, FORMULA_STARTS
+from autotune.report.table import (
+    COLUMNS,
+    DEFAULT_LAUNCH,
+    UNKNOWN,
+    RawTable,
+    TextColumn,
+    unescape_formula,
+)
 from autotune.sizes import format_size
 
 TIMED = ("ok", "pruned")
 STATUSES = (*TIMED, "wrong", "refused", "crashed", "timeout", "build_failed")
 COUNTS = ("compute_units", "kernel_limit", "preferred_multiple", "bytes")
-UNKNOWN = "unknown"
 
-Cells = NDArray[np.object_]
 Times = NDArray[np.float64]
 
 _PLAIN_SIZE = re.compile(r"[1-9][0-9]{0,17}(x[1-9][0-9]{0,17}){0,2}")
@@ -29,62 +33,41 @@ _DECIMAL = {
 }
 
 
-class _BadCell(Exception):
-    def __init__(self, row: int, column: str, problem: str) -> None:
-        self.row, self.column, self.problem = row, column, problem
-
-
-def normalise(columns: Mapping[str, Cells], locate: Callable[[int], str]) -> pd.DataFrame:
-    """Check columns of text and give all `COLUMNS`; `locate` names a row for a message."""
-    blank = np.array([""], dtype=object).repeat(len(columns["status"]))
-    try:
-        values = {
-            name: _each_distinct(name, columns.get(name, blank))
-            for name in COLUMNS
-            if name not in ("median_us", "samples_us")
-        }
-        timed = np.isin(values["status"], TIMED)
-        values["median_us"], values["samples_us"] = _times(
-            np.where(timed, columns["median_us"], ""),
-            np.where(timed, columns["samples_us"], ""),
-            timed,
-        )
-    except _BadCell as bad:
-        cell = columns[bad.column][bad.row]
-        raise ReportError(
-            f"{locate(bad.row)}: {bad.column} is {cell[:60]!r}, {bad.problem}."
-        ) from None
+def parse_cells(raw: RawTable) -> pd.DataFrame:
+    """Give all `COLUMNS`, or an error that names a bad cell."""
+    values = {name: _parse_column(raw, name) for name in COLUMNS if not name.endswith("_us")}
+    timed = np.isin(values["status"], TIMED)
+    values["median_us"], values["samples_us"] = _times(raw, timed)
     return pd.DataFrame(
         {name: pd.Series(values[name], dtype=values[name].dtype) for name in COLUMNS}, copy=False
     )
 
 
-def _each_distinct(name: str, cells: Cells) -> Any:
+def _parse_column(raw: RawTable, name: str) -> Any:
     """Most columns hold a handful of values, so each is cleaned, and kept in memory, once."""
+    cells = raw.columns.get(name)
+    if cells is None:
+        cells = np.full(len(raw.columns["status"]), "", dtype=object)
     # Rows come problem by problem, so most cells only repeat the one above.
     starts = np.concatenate([[True], cells[1:] != cells[:-1]])
     codes, distinct = pd.factorize(cells[starts])
     codes = codes[starts.cumsum() - 1]
-    clean = _CLEANERS.get(name, _text)
+    clean = _CLEANERS.get(name, unescape_formula)
     values: list[Any] = []
     try:
         for cell in distinct.tolist():
             values.append(clean(cell.strip()))
     except ValueError as error:
-        raise _BadCell(int(np.argmax(codes == len(values))), name, str(error)) from None
+        raise raw.error(int(np.argmax(codes == len(values))), name, str(error)) from None
     if name in COUNTS:
         return pd.array(values, dtype="Int64").take(codes)
     return np.array(values, dtype=object)[codes]
 
 
-def _text(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
-
-
 def _name(cell: str) -> str:
     if not cell:
         raise ValueError("but every row needs one. Fill it in, or delete the row")
-    return _text(cell).replace("\N{NO-BREAK SPACE}", " ")
+    return unescape_formula(cell).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _whole(cell: str) -> int:
@@ -128,7 +111,7 @@ def _flag(cell: str) -> str:
 
 
 def _parameters(cell: str) -> str:
-    pairs = _text(cell).split()
+    pairs = unescape_formula(cell).split()
     if not all("=" in pair for pair in pairs):
         raise ValueError("but must be written like TILE=4 VEC=2")
     return " ".join(pairs)
@@ -137,16 +120,16 @@ def _parameters(cell: str) -> str:
 def _source(cell: str) -> str:
     if re.fullmatch(r"[\d.,]+E[-+]\d+", cell):
         raise ValueError("which a spreadsheet rounded as a number. Import the column as text")
-    return _text(cell).lower()
+    return unescape_formula(cell).lower()
 
 
 _CLEANERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(COUNTS, lambda cell: _whole(cell) if cell else None),
     "device": _name,
-    "device_type": lambda cell: _text(cell).lower(),
+    "device_type": lambda cell: unescape_formula(cell).lower(),
     "kernel": _name,
     "global_size": _size_or(UNKNOWN),
-    "local_size": _size_or("default"),
+    "local_size": _size_or(DEFAULT_LAUNCH),
     "launch_size": _size_or(""),
     "axis_limits": _size_or(""),
     "driver_choice": _size_or("", UNKNOWN),
@@ -159,12 +142,14 @@ _CLEANERS: dict[str, Callable[[str], object]] = {
 }
 
 
-def _times(medians: Cells, samples: Cells, timed: NDArray[np.bool_]) -> tuple[Times, Cells]:
+def _times(raw: RawTable, timed: NDArray[np.bool_]) -> tuple[Times, TextColumn]:
     """The medians as numbers, and the samples with decimal points."""
+    medians = np.where(timed, raw.columns["median_us"], "")
+    samples = np.where(timed, raw.columns["samples_us"], "")
     # A spreadsheet formats a lone sample as it does the median, so that one is no witness.
     lone = timed & (samples == medians)
     texts = [" ".join(c.replace(",", ".").split()) for c in np.where(lone, "", samples).tolist()]
-    low, high = _sample_ranges(texts)
+    low, high = _sample_ranges(raw, texts)
 
     marks = ".," if "," in "".join(medians) else "."
     readings = [_decimals(medians, mark) for mark in marks]
@@ -178,17 +163,17 @@ def _times(medians: Cells, samples: Cells, timed: NDArray[np.bool_]) -> tuple[Ti
             problem = "far from the row's samples. Check its decimal and thousands separators"
         else:
             problem = "but an ok or pruned row needs a time above 0, written like the others"
-        raise _BadCell(row, "median_us", problem)
+        raise raw.error(row, "median_us", problem)
     if len(marks) == 2 and not faults[1 - best].any():
         row = next(row for row, cell in enumerate(medians) if "," in cell)
         problem = "where the comma may mark decimals or thousands. Save with decimal points"
-        raise _BadCell(row, "median_us", problem)
+        raise raw.error(row, "median_us", problem)
     samples = np.array(texts, dtype=object)
     samples[lone] = [repr(time) for time in times[lone].tolist()]
     return times, samples
 
 
-def _sample_ranges(samples: list[str]) -> tuple[Times, Times]:
+def _sample_ranges(raw: RawTable, samples: list[str]) -> tuple[Times, Times]:
     """Each row's least and greatest sample; 0 and infinity where it has none."""
     counts = np.array([cell.count(" ") + 1 if cell else 0 for cell in samples])
     values = _floats(" ".join(samples).split())
@@ -196,7 +181,7 @@ def _sample_ranges(samples: list[str]) -> tuple[Times, Times]:
     bad = ~((values >= 0) & (values < np.inf))
     if bad.any():
         row = int(np.searchsorted(ends, bad.argmax(), side="right"))
-        raise _BadCell(row, "samples_us", "but must be times with spaces between, like 1.5 1.6")
+        raise raw.error(row, "samples_us", "but must be times with spaces between, like 1.5 1.6")
     low, high = np.zeros(len(samples)), np.full(len(samples), np.inf)
     starts = (ends - counts)[counts > 0]
     low[counts > 0] = np.minimum.reduceat(values, starts)
@@ -204,7 +189,7 @@ def _sample_ranges(samples: list[str]) -> tuple[Times, Times]:
     return low, high
 
 
-def _decimals(cells: Cells, mark: str) -> Times:
+def _decimals(cells: TextColumn, mark: str) -> Times:
     """Read with `mark` as the decimal separator; NaN where a cell cannot be."""
     times = np.full(len(cells), np.nan)
     if mark == ".":

@@ -1,16 +1,47 @@
 """Finds report files, and moves their bytes, with errors that name the file."""
 
 import gzip
+import json
+import re
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from autotune.errors import ReportError
 
 MAX_BYTES = 256 * 2**20
 SUFFIXES = (".csv", ".tsv", ".json")
-SUMMARY_START = "record,problem,"
+COMPARISON_START = "record,problem,"
 """How the file of `compare --csv` begins. It may lie among the reports without being one."""
+
+JsonObject = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ReportFile:
+    """A file's text, for the formats to recognise and read."""
+
+    name: str
+    text: str
+
+    @property
+    def is_json(self) -> bool:
+        """Whether it begins as a JSON object does."""
+        return re.match(r"\s*\{", self.text) is not None
+
+    @cached_property
+    def document(self) -> JsonObject:
+        """The text as JSON, parsed once however many formats ask."""
+        try:
+            document: JsonObject = json.loads(self.text)
+        except (ValueError, RecursionError) as error:
+            raise ReportError(
+                f"{self.name} is not valid JSON: {error}. Copy or write it again."
+            ) from None
+        return document
 
 
 def find_reports(paths: Iterable[str | Path]) -> list[Path]:
@@ -32,7 +63,7 @@ def _in_folder(folder: Path) -> list[Path]:
         if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
         and file.is_file()
-        and not _is_summary(file)
+        and not _is_comparison(file)
     ]
     if not files:
         raise ReportError(
@@ -42,12 +73,13 @@ def _in_folder(folder: Path) -> list[Path]:
     return files
 
 
-def _is_summary(path: Path) -> bool:
+def _is_comparison(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(SUMMARY_START)) == SUMMARY_START.encode()
+        return file.read(len(COMPARISON_START)) == COMPARISON_START.encode()
 
 
-def read_text(path: Path) -> str:
+def read_file(path: Path) -> ReportFile:
+    """Read UTF-8 text, unpacking it if the name ends in `.gz`."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -58,7 +90,7 @@ def read_text(path: Path) -> str:
             f"{path} holds more than {MAX_BYTES >> 20} MiB, the limit for one report. Split it."
         )
     try:
-        return data.decode("utf-8-sig")
+        return ReportFile(str(path), data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise ReportError(
             f"{path} is not UTF-8 text (at byte {error.start}). Save it as CSV UTF-8; "
@@ -72,6 +104,7 @@ def _unreadable(path: Path, error: Exception) -> ReportError:
 
 
 def write_file(path: Path, data: bytes) -> None:
+    """Write any output, making its folder first."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)

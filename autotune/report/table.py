@@ -1,13 +1,17 @@
-"""The report's columns, and writing them as CSV."""
+"""The table that a report of any format holds: its columns, and the text in their cells."""
 
-import csv
-import io
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
-from autotune.report.files import write_file
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.errors import ReportError
+from autotune.sizes import Size, parse_size
 
 Row = Mapping[str, str | int | float | None]
+TextColumn = NDArray[np.object_]
 
 REQUIRED = (
     "device",
@@ -38,17 +42,59 @@ COLUMNS = (
     "cold",
 )
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+DEFAULT_LAUNCH = "default"
+"""The `local_size` cell of the launch whose local size is `None`."""
+UNKNOWN = "unknown"
+"""Stands for a kernel's name, a global size or a driver's choice that was not recorded."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
-def write_csv(rows: Iterable[Row], path: Path) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    writer.writerows([as_text(row[column]) for column in COLUMNS] for row in rows)
-    write_file(path, text.getvalue().encode())
+@dataclass(frozen=True)
+class RawTable:
+    """A report's cells as a format found them: text, not yet checked."""
+
+    columns: Mapping[str, TextColumn]
+    """Optional columns may be absent."""
+    locate: Callable[[int], str]
+    """Names a row's file and place, for a message."""
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[Any, Any]], name: str) -> Self:
+        """From Python values, with `None` for an empty cell."""
+        columns = {
+            column: np.array([_as_cell(row.get(column)) for row in rows], dtype=object)
+            for column in COLUMNS
+        }
+        return cls(columns, lambda row: f"{name}, entry {row + 1}")
+
+    def error(self, row: int, column: str, complaint: str) -> ReportError:
+        """An error that names a cell's place and value before the complaint."""
+        cell = self.columns[column][row]
+        return ReportError(f"{self.locate(row)}: {column} is {cell[:60]!r}, {complaint}.")
 
 
-def as_text(cell: object) -> object:
+def parse_local_size(cell: str) -> Size | None:
+    """A checked `local_size` cell; `None` is the default launch."""
+    return None if cell == DEFAULT_LAUNCH else parse_size(cell)
+
+
+def parse_parameters(cell: str) -> dict[str, str]:
+    """A `parameters` cell such as `TILE=4 VEC=2`."""
+    pairs = (pair.partition("=") for pair in cell.split())
+    return {name: value for name, _, value in pairs}
+
+
+def escape_formula(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formula`."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def _as_cell(value: object) -> str:
+    # JSON can hold half a surrogate pair, which no output could encode.
+    return "" if value is None else str(escape_formula(value)).encode(errors="replace").decode()

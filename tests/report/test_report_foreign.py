@@ -6,9 +6,9 @@ import pytest
 
 from autotune.errors import ReportError
 from autotune.report.compare.comparison import compare
+from autotune.report.formats.csv import write_csv
+from autotune.report.formats.t4 import write_t4
 from autotune.report.read import read_reports
-from autotune.report.t4 import write_t4
-from autotune.report.table import write_csv
 from tests.report.test_report_rows import rows, timed
 
 SWEEP = [

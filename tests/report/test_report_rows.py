@@ -7,8 +7,9 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autotune.report.formats.csv import write_csv
 from autotune.report.read import read_reports
-from autotune.report.table import COLUMNS, write_csv
+from autotune.report.table import COLUMNS
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 

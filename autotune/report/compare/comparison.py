@@ -14,8 +14,8 @@ from autotune.report.compare.matrix import PROBLEM, portable_sizes, slowdown_mat
 from autotune.report.compare.runs import CANDIDATE, Note, split_runs
 from autotune.report.compare.verdict import TOLERANCE, Verdict, judge
 from autotune.report.files import find_reports
-from autotune.report.read import join, read_frame, read_report
-from autotune.report.t4 import parse_parameters
+from autotune.report.read import concatenate, read_frame, read_report
+from autotune.report.table import DEFAULT_LAUNCH, parse_parameters
 from autotune.sizes import Size, format_size, parse_size
 
 Reports: TypeAlias = str | PathLike[str] | pd.DataFrame | Iterable["Reports"]
@@ -87,7 +87,9 @@ def leading_sizes(
     split = split_runs(rows)
     trials = split.trials[split.trials["run"].isin(split.runs.index[split.runs["latest"]])]
     # Where the default won, the size behind it is what another device can try.
-    chosen = trials["driver_choice"].where(trials["local_size"] == "default", trials["local_size"])
+    chosen = trials["driver_choice"].where(
+        trials["local_size"] == DEFAULT_LAUNCH, trials["local_size"]
+    )
     trials = trials.assign(
         local_size=chosen,
         lost=trials["candidate"] != trials["run"].map(split.runs["candidate"]),
@@ -114,7 +116,7 @@ def _read(reports: Reports) -> tuple[pd.DataFrame, dict[str, Path]]:
                 tables.append(read_report(path))
                 if path != source:
                     folders[str(path)] = source
-    return join(tables), folders
+    return concatenate(tables), folders
 
 
 def _flatten(reports: Reports) -> Iterator[Path | pd.DataFrame]:

@@ -13,7 +13,7 @@ from autotune.errors import ReportError
 from autotune.report.compare.comparison import Comparison
 from autotune.report.files import write_file
 from autotune.report.read import read_report
-from autotune.report.table import as_text
+from autotune.report.table import escape_formula
 
 TABLES = ("winners", "matrix", "portable", "verdicts", "notes")
 
@@ -32,7 +32,9 @@ def write_summary_csv(comparison: Comparison, path: Path) -> None:
     writer.writeheader()
     for name, records in as_json(comparison).items():
         for record in records:
-            writer.writerow({"record": name} | {c: as_text(cell) for c, cell in record.items()})
+            writer.writerow(
+                {"record": name} | {c: escape_formula(cell) for c, cell in record.items()}
+            )
     write_file(path, text.getvalue().encode(errors="replace"))
 
 

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from autotune.report.cells import UNKNOWN
 from autotune.report.compare.verdict import TOLERANCE
-from autotune.report.t4 import parse_parameters
+from autotune.report.table import DEFAULT_LAUNCH, UNKNOWN, parse_parameters
 
 Note = tuple[str, str]
 """A problem's label, and something to know about it."""
@@ -45,7 +44,7 @@ def split_runs(rows: pd.DataFrame) -> Runs:
         runs[column] = winners[column].reindex(runs.index, fill_value="")
     runs["candidate"] = winners["candidate"].reindex(runs.index, fill_value=-1)
     runs["median_us"] = winners["median_us"]
-    defaults = trials[trials["local_size"] == "default"].groupby("run")
+    defaults = trials[trials["local_size"] == DEFAULT_LAUNCH].groupby("run")
     runs["default_us"] = defaults["median_us"].min()
     runs["default_status"] = defaults["status"].first().reindex(runs.index, fill_value="")
     runs["latest"] = ~runs.duplicated(["problem", "device"], keep="last")
@@ -129,7 +128,7 @@ def _winners(trials: pd.DataFrame) -> pd.DataFrame:
     """The named winner, else the fastest `ok` row, else the fastest pruned one."""
     timed = trials[["run", "median_us", "role", "status", "local_size"]].dropna(subset="median_us")
     # The default is one of the sizes timed again, so noise alone must not make it win.
-    score = timed["median_us"] * np.where(timed["local_size"] == "default", 1 + TOLERANCE, 1)
+    score = timed["median_us"] * np.where(timed["local_size"] == DEFAULT_LAUNCH, 1 + TOLERANCE, 1)
     order = np.lexsort((score, timed["status"] != "ok", timed["role"] != "winner"))
     best = timed["run"].iloc[order].drop_duplicates()
     return trials.loc[best.index].set_index("run")

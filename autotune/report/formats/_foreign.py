@@ -1,0 +1,107 @@
+"""What other tools' formats share: configurations with block sizes, and T4's invalidities."""
+
+import hashlib
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from autotune.errors import ReportError
+from autotune.report.files import JsonObject, ReportFile
+from autotune.report.table import RawTable
+
+BLOCK_SIZES = ("block_size_x", "block_size_y", "block_size_z")
+
+_STATUS_OF_INVALIDITY = {
+    "correct": "ok",
+    "correctness": "wrong",
+    "constraints": "refused",
+    "runtime": "refused",  # a launch that the driver turned down, not a crash
+    "timeout": "timeout",
+    "compile": "build_failed",
+}
+
+
+def read_document(
+    file: ReportFile, kind: str, rows_of: Callable[[JsonObject], list[JsonObject]]
+) -> RawTable:
+    """Apply `rows_of`, which may trust the document's shape: its errors become one message."""
+    try:
+        rows = rows_of(file.document)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise ReportError(
+            f"{file.name} cannot be read as {kind}: {cause}. "
+            "Correct it, or write it again with the tool that made it."
+        ) from None
+    if not rows:
+        raise ReportError(f"{file.name} holds no results. Leave it out.")
+    # With its folder, so that a100/results.json and w6600/results.json are two devices.
+    path = Path(file.name.removesuffix(".gz")).absolute()
+    device = f"{path.parent.name}/{path.stem}"
+    rows = [row | {"device": row.get("device") or device} for row in rows]
+    return RawTable.from_rows(rows, file.name)
+
+
+def candidate_cells(
+    configurations: list[JsonObject], declared: JsonObject, least_axes: int
+) -> list[JsonObject]:
+    """Block sizes become the local size, and the other parameters that vary stay parameters.
+
+    `declared` lists each parameter's values, also those that an interrupted run never reached.
+    """
+    values = {name: set(map(_word, choices)) for name, choices in declared.items()}
+    for configuration in configurations:
+        for name, value in configuration.items():
+            values.setdefault(name, set()).add(_word(value))
+    blocks = {
+        BLOCK_SIZES.index(name.lower()): name for name in values if name.lower() in BLOCK_SIZES
+    }
+    if configurations and 0 not in blocks:
+        raise ValueError("no tuning parameter is named block_size_x, so the local size is unknown")
+    axes = max(least_axes, 1 + max(blocks, default=0))
+    side_names = [blocks.get(axis, "") for axis in range(axes)]
+    others = [name for name in values if name not in side_names]
+    varying = [name for name in others if len(values[name]) > 1]
+    source = _source({name: values[name] for name in others if name not in varying})
+
+    def cells(configuration: JsonObject) -> JsonObject:
+        sides = [str(configuration.get(name, 1)) for name in side_names]
+        present = [name for name in varying if name in configuration]
+        pairs = [f"{_word(name)}={_word(configuration[name])}" for name in present]
+        return {
+            "local_size": "x".join(sides),
+            "parameters": " ".join(pairs),
+            "source": source,
+            "pad": "xyz"[:axes],
+        }
+
+    return [cells(configuration) for configuration in configurations]
+
+
+def timing_cells(invalidity: str, times: list[Any], us_per_unit: float) -> JsonObject:
+    """A row's status, with its median and samples or else its reason."""
+    if invalidity not in _STATUS_OF_INVALIDITY:
+        known = ", ".join(_STATUS_OF_INVALIDITY)
+        raise ValueError(f"the invalidity {invalidity!r} is none of {known}")
+    status = _STATUS_OF_INVALIDITY[invalidity]
+    if status != "ok":
+        return {"status": status, "reason": f"recorded as invalid: {invalidity}"}
+    if not times or None in times:
+        raise ValueError("a correct result has no time")
+    samples_us = [round(float(time) * us_per_unit, 3) for time in times]
+    return {
+        "status": status,
+        "median_us": round(statistics.median(samples_us), 4),
+        "samples_us": " ".join(map(str, samples_us)),
+    }
+
+
+def _source(fixed: dict[str, set[str]]) -> str:
+    """Fixed parameters, such as a filter's width, say which kernel was built."""
+    text = " ".join(sorted(f"{name}={_word(value)}" for name, value in fixed.items()))
+    return hashlib.sha256(text.encode()).hexdigest()[:12] if text else ""
+
+
+def _word(value: object) -> str:
+    return "_".join(str(value).split())
