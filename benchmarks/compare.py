@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from autotune.report.compare.verdict import judge
+from autotune.report.compare.runs import TOLERANCE
+from autotune.report.compare.verdicts import verdict_on_samples
 from autotune.report.formats.csv import write_csv
-from autotune.report.table import COLUMNS, Row
+from autotune.report.table import COLUMNS, DEFAULT_LAUNCH, Row
 
 ROWS = 5_000
 COMMAND = "import typer; from autotune.cli.compare import compare; typer.run(compare)"
@@ -37,7 +38,7 @@ def report(device: int, kernel: str, problems: int, seed: int) -> Iterator[Row]:
             "global_size": "7680x4320",
             "kernel_limit": 8192,
             "preferred_multiple": 32,
-            "local_size": f"{index % 100 + 1}x{index // 100 + 1}" if index else "default",
+            "local_size": f"{index % 100 + 1}x{index // 100 + 1}" if index else DEFAULT_LAUNCH,
             "status": "ok",
             "median_us": sorted(times)[2],
             "samples_us": " ".join(map(str, times)),
@@ -84,7 +85,10 @@ def verdicts(trials: int = 1_000) -> None:
     for count, noise in ((6, 0.005), (6, 0.02), (6, 0.1), (30, 0.02), (30, 0.1)):
         for ratio in (1.0, 1.1):
             times = rng.lognormal(0, noise, (trials, 2, count))
-            found = Counter(judge(before, ratio * after).verdict for before, after in times)
+            found = Counter(
+                verdict_on_samples(before, ratio * after, TOLERANCE).verdict
+                for before, after in times
+            )
             print(f"{count} samples, noise {noise:.1%}, true ratio {ratio}: {dict(found)}")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from autotune.cli.output import err, format_time, out, plain, print_json, print_table
-from autotune.errors import ReportError
+from autotune.report.write import compare_and_write
 
 if TYPE_CHECKING:
     from autotune.report.compare.comparison import Comparison
@@ -47,47 +47,31 @@ def compare(
     ] = None,
 ) -> None:
     """Show which size wins on each device, what it costs on the others, and which to ship."""
-    from autotune.report.compare import comparison, export, verdict
+    # These load pandas, which the other commands should not wait for.
+    from autotune.report.compare.export import as_json
+    from autotune.report.compare.verdicts import count_slower
 
-    export.keep_reports(path for path in (html, csv) if path)
-    fraction = verdict.TOLERANCE if tolerance is None else tolerance / 100
-    result = comparison.compare(reports, tolerance=fraction)
-    if csv:
-        export.write_summary_csv(result, csv)
-    if html:
-        from autotune.report.page.html import write_html
-
-        write_html(result, html)
+    fraction = None if tolerance is None else tolerance / 100
+    comparison = compare_and_write(reports, tolerance=fraction, csv=csv, html=html)
     if json:
-        print_json(export.as_json(result))
+        print_json(as_json(comparison))
     else:
-        _print(result)
+        _print_tables(comparison)
     for path in filter(None, (csv, html)):
         err.print(plain(f"Wrote {path}"))
-    if fail_if_slower:
-        _gate(result)
+    if fail_if_slower and (slower := count_slower(comparison.verdicts)):
+        err.print(f"Slower in {slower} of {len(comparison.verdicts)} comparisons.")
+        raise typer.Exit(EXIT_SLOWER)
 
 
-def _print(result: "Comparison") -> None:
+def _print_tables(comparison: "Comparison") -> None:
     from autotune.report.compare import summary
 
-    for section in summary.sections(result, format_time):
+    for section in summary.sections(comparison, format_time):
         print_table(section.winners.headers, section.winners.rows, title=section.problem)
         if section.matrix:
             print_table(section.matrix.headers, section.matrix.rows)
         out.print("".join(plain(line).replace("\n", " ") + "\n" for line in section.remarks))
-    verdicts = summary.verdicts(result, format_time)
+    verdicts = summary.verdicts(comparison, format_time)
     if verdicts.rows:
         print_table(verdicts.headers, verdicts.rows, title="Before and after")
-
-
-def _gate(result: "Comparison") -> None:
-    # A gate that compared nothing must not pass.
-    if result.verdicts.empty:
-        raise ReportError(
-            "--fail-if-slower found no two reports of one problem, with one kernel source, from "
-            "one device. Name the earlier report and then the later one."
-        )
-    if slower := (result.verdicts["verdict"] == "slower").sum():
-        err.print(f"Slower in {slower} of {len(result.verdicts)} comparisons.")
-        raise typer.Exit(EXIT_SLOWER)

@@ -1,33 +1,29 @@
-"""Compares reports: winners, what they cost elsewhere, the size to ship and changes over time."""
+"""`compare`: reads the reports, sorts them into runs and makes each table from those."""
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
 from autotune.errors import ReportError
-from autotune.report.compare.matrix import PROBLEM, portable_sizes, slowdown_matrix
-from autotune.report.compare.runs import CANDIDATE, Note, split_runs
-from autotune.report.compare.verdict import TOLERANCE, Verdict, judge
+from autotune.report.compare.matrix import slowdown_matrix
+from autotune.report.compare.portable import portable_sizes
+from autotune.report.compare.runs import (
+    CANDIDATE_COLUMNS,
+    PROBLEM_COLUMNS,
+    TOLERANCE,
+    Runs,
+    split_runs,
+)
+from autotune.report.compare.verdicts import verdict_table
 from autotune.report.files import find_reports
 from autotune.report.read import concatenate, read_frame, read_report
-from autotune.report.table import DEFAULT_LAUNCH, parse_parameters
-from autotune.sizes import Size, format_size, parse_size
 
 Reports: TypeAlias = str | PathLike[str] | pd.DataFrame | Iterable["Reports"]
-
-LEADERS_PER_DEVICE = 3
-_SIDES = {
-    "report": "report",
-    "driver": "driver",
-    "local_size": "local_size",
-    "parameters": "parameters",
-    "us": "median_us",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,66 +52,44 @@ def compare(*reports: Reports, tolerance: float = TOLERANCE) -> Comparison:
     if not 0 <= tolerance < math.inf:
         raise ReportError(f"The tolerance must be 0 or more, but got {tolerance}.")
     rows, folders = _read(reports)
-    split = split_runs(rows)
-    runs, trials = split.runs[split.runs["latest"]], split.trials
-    if len(runs) < len(split.runs):
-        trials = trials[trials["run"].isin(runs.index)]
-    verdicts, remarks = _verdicts(split.runs, folders, tolerance)
-    winners = runs.assign(
-        speedup=runs["default_us"] / runs["median_us"],
-        bandwidth_gb_s=runs["bytes"].astype(float) / runs["median_us"] / 1e3,
+    runs = split_runs(rows)
+    latest = runs.latest()
+    verdicts, verdict_notes = verdict_table(runs, folders, tolerance)
+    notes = list(dict.fromkeys(runs.notes + verdict_notes))
+    return Comparison(
+        winners=_winner_table(latest),
+        matrix=slowdown_matrix(latest),
+        portable=portable_sizes(latest),
+        verdicts=verdicts,
+        notes=pd.DataFrame(notes, columns=["problem", "note"]),
+        trials=latest.trials.drop(columns=["run", "candidate"]).reset_index(drop=True),
+    )
+
+
+def _winner_table(runs: Runs) -> pd.DataFrame:
+    winner_us = runs.winners["median_us"]
+    winners = runs.winners.assign(
+        speedup=runs.winners["default_us"] / winner_us,
+        bandwidth_gb_s=runs.winners["bytes"].astype(float) / winner_us / 1e3,
     )
     where = ["source", "cold", "device", "driver", "report"]
     times = ["median_us", "default_status", "default_us", "speedup", "bandwidth_gb_s"]
-    return Comparison(
-        winners=winners[[*PROBLEM, *where, *CANDIDATE, *times]].reset_index(drop=True),
-        matrix=slowdown_matrix(runs, trials),
-        portable=portable_sizes(runs, trials),
-        verdicts=verdicts,
-        notes=pd.DataFrame(list(dict.fromkeys(split.notes + remarks)), columns=["problem", "note"]),
-        trials=trials.drop(columns=["run", "candidate"]).reset_index(drop=True),
-    )
-
-
-def leading_sizes(
-    frame: pd.DataFrame, kernel: str, global_size: Size
-) -> list[tuple[Size, dict[str, str]]]:
-    """Each device's few leading candidates in a `read_reports` table, the winners first."""
-    rows = frame[(frame["kernel"] == kernel) & (frame["global_size"] == format_size(global_size))]
-    if rows.empty:
-        return []
-    split = split_runs(rows)
-    trials = split.trials[split.trials["run"].isin(split.runs.index[split.runs["latest"]])]
-    # Where the default won, the size behind it is what another device can try.
-    chosen = trials["driver_choice"].where(
-        trials["local_size"] == DEFAULT_LAUNCH, trials["local_size"]
-    )
-    trials = trials.assign(
-        local_size=chosen,
-        lost=trials["candidate"] != trials["run"].map(split.runs["candidate"]),
-        rough=trials["status"] != "ok",
-        searched=trials["role"] == "",
-    )[chosen.str.match(r"\d") & trials["median_us"].notna()]
-    ranked = trials.sort_values(["lost", "rough", "searched", "median_us"])
-    leaders = ranked.drop_duplicates(["run", *CANDIDATE]).groupby("run").head(LEADERS_PER_DEVICE)
-    candidates = leaders[CANDIDATE].drop_duplicates().to_numpy()
-    sizes = [(parse_size(size), parse_parameters(parameters)) for size, parameters in candidates]
-    return [candidate for candidate in sizes if len(candidate[0]) == len(global_size)]
+    return winners[[*PROBLEM_COLUMNS, *where, *CANDIDATE_COLUMNS, *times]].reset_index(drop=True)
 
 
 def _read(reports: Reports) -> tuple[pd.DataFrame, dict[str, Path]]:
     """All rows, and the folder of each report that was found through one."""
     tables, folders, seen = [], {}, set()
-    for number, source in enumerate(_flatten(reports), 1):
-        if isinstance(source, pd.DataFrame):
-            tables.append(read_frame(source, f"table {number}"))
+    for number, given in enumerate(_flatten(reports), 1):
+        if isinstance(given, pd.DataFrame):
+            tables.append(read_frame(given, f"table {number}"))
             continue
-        for path in find_reports([source]):
+        for path in find_reports([given]):
             if path.resolve() not in seen:
                 seen.add(path.resolve())
                 tables.append(read_report(path))
-                if path != source:
-                    folders[str(path)] = source
+                if path != given:
+                    folders[str(path)] = given
     return concatenate(tables), folders
 
 
@@ -132,38 +106,3 @@ def _flatten(reports: Reports) -> Iterator[Path | pd.DataFrame]:
             "A report must be a path or a table such as Result.trials, "
             f"but got {type(reports).__name__}."
         )
-
-
-def _verdicts(
-    runs: pd.DataFrame, folders: dict[str, Path], tolerance: float
-) -> tuple[pd.DataFrame, list[Note]]:
-    rows, notes = [], []
-    previous: dict[tuple[str, str], dict[Any, Any]] = {}
-    for after in runs[runs.duplicated(["problem", "device"], keep=False)].to_dict("records"):
-        problem, device = after["problem"], after["device"]
-        before = previous.get((problem, device))
-        previous[problem, device] = after
-        if before is None:
-            continue
-        sides = (side[column] for column in _SIDES.values() for side in (before, after))
-        verdict = asdict(_verdict(before, after, tolerance)).values()
-        rows.append([*(after[column] for column in PROBLEM), device, *verdict, *sides])
-        folder = folders.get(before["report"])
-        if folder and folder == folders.get(after["report"]):
-            note = f"Before and after follow the file names in {folder}; to choose, name the files."
-            notes.append((problem, note))
-        if len(units := {before["compute_units"], after["compute_units"]} - {None}) > 1:
-            counts = " and ".join(map(str, sorted(units)))
-            notes.append((problem, f"Reports from {device} show {counts} compute units."))
-    columns = [*PROBLEM, "device", *(column.name for column in fields(Verdict))]
-    columns += [f"{side}_{column}" for column in _SIDES for side in ("before", "after")]
-    return pd.DataFrame(rows, columns=columns), notes
-
-
-def _verdict(before: dict[Any, Any], after: dict[Any, Any], tolerance: float) -> Verdict:
-    if not before["local_size"]:
-        return Verdict("unclear", reason="no size ran correctly before")
-    if not after["local_size"]:
-        return Verdict("slower", reason="no size runs correctly any more")
-    first, second = ([*map(float, run["samples_us"].split())] for run in (before, after))
-    return judge(first, second, tolerance)

@@ -10,37 +10,51 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from autotune.report.compare.verdict import TOLERANCE
 from autotune.report.table import DEFAULT_LAUNCH, UNKNOWN, parse_parameters
 
 Note = tuple[str, str]
 """A problem's label, and something to know about it."""
 
-CANDIDATE = ["local_size", "parameters"]
-_PROBLEM = ["kernel", "global_size", "source", "cold"]
+TOLERANCE = 0.03
+"""Smaller changes count as the same: separate runs drift in ways that their samples do not show."""
+
+CANDIDATE_COLUMNS = ["local_size", "parameters"]
+PROBLEM_COLUMNS = ["problem", "kernel", "global_size"]
+"""What names a problem in a comparison's tables."""
+_PROBLEM_KEY = ["kernel", "global_size", "source", "cold"]
 
 
 @dataclass(frozen=True)
 class Runs:
+    """Report rows, sorted into runs."""
+
     trials: pd.DataFrame
     """The rows, with `problem`, `run`, `candidate` and `slowdown`."""
-    runs: pd.DataFrame
+    winners: pd.DataFrame
     """Each run's winner, indexed by run. `latest` marks a device's last run of a problem."""
     notes: list[Note]
 
+    def latest(self) -> "Runs":
+        """Only each device's last run of each problem."""
+        winners = self.winners[self.winners["latest"]]
+        if len(winners) == len(self.winners):
+            return self  # spares a copy of all trials
+        return Runs(self.trials[self.trials["run"].isin(winners.index)], winners, self.notes)
+
 
 def split_runs(rows: pd.DataFrame) -> Runs:
+    """Sort the rows of a `read_reports` table."""
     trials = rows.reset_index(drop=True)
-    trials["run"] = _numbered(trials, ["report", "device", "driver", *_PROBLEM])
-    trials["candidate"] = _numbered(trials, CANDIDATE)
+    trials["run"] = _numbered(trials, ["report", "device", "driver", *_PROBLEM_KEY])
+    trials["candidate"] = _numbered(trials, CANDIDATE_COLUMNS)
     runs = trials.drop_duplicates("run").set_index("run")
     notes = _identify(runs, trials)
-    for column in ("problem", *_PROBLEM):
+    for column in ("problem", *_PROBLEM_KEY):
         trials[column] = runs[column].take(trials["run"].to_numpy()).set_axis(trials.index)
     trials = _without_repeats(trials, notes)
 
     winners = _winners(trials)
-    for column in (*CANDIDATE, "samples_us", "role", "status"):
+    for column in (*CANDIDATE_COLUMNS, "samples_us", "role", "status"):
         runs[column] = winners[column].reindex(runs.index, fill_value="")
     runs["candidate"] = winners["candidate"].reindex(runs.index, fill_value=-1)
     runs["median_us"] = winners["median_us"]
@@ -62,7 +76,7 @@ def _numbered(frame: pd.DataFrame, columns: list[str]) -> "pd.Series[int]":
 def _identify(runs: pd.DataFrame, trials: pd.DataFrame) -> list[Note]:
     """Give each run its `problem` label, filling in only what one reading allows."""
     found = _name_the_nameless(runs, trials)
-    keys = list(runs[_PROBLEM].itertuples(index=False, name=None))
+    keys = list(runs[_PROBLEM_KEY].itertuples(index=False, name=None))
     sources: dict[tuple[str, str], set[str]] = defaultdict(set)
     states: dict[tuple[str, str], set[str]] = defaultdict(set)
     for kernel, size, source, cold in keys:
@@ -94,7 +108,7 @@ def _name_the_nameless(runs: pd.DataFrame, trials: pd.DataFrame) -> list[tuple[i
     last = trials.drop_duplicates("run", keep="last").sort_values("run")
     spaces = [
         (tuple(sorted(parse_parameters(parameters))), size.count("x"), source)
-        for size, parameters, source in last[[*CANDIDATE, "source"]].itertuples(index=False)
+        for size, parameters, source in last[[*CANDIDATE_COLUMNS, "source"]].itertuples(index=False)
     ]
     names = list(runs[["kernel", "global_size"]].itertuples(index=False, name=None))
     named = defaultdict(set)
@@ -128,7 +142,8 @@ def _winners(trials: pd.DataFrame) -> pd.DataFrame:
     """The named winner, else the fastest `ok` row, else the fastest pruned one."""
     timed = trials[["run", "median_us", "role", "status", "local_size"]].dropna(subset="median_us")
     # The default is one of the sizes timed again, so noise alone must not make it win.
-    score = timed["median_us"] * np.where(timed["local_size"] == DEFAULT_LAUNCH, 1 + TOLERANCE, 1)
+    handicap = np.where(timed["local_size"] == DEFAULT_LAUNCH, 1 + TOLERANCE, 1)
+    score = timed["median_us"] * handicap
     order = np.lexsort((score, timed["status"] != "ok", timed["role"] != "winner"))
     best = timed["run"].iloc[order].drop_duplicates()
     return trials.loc[best.index].set_index("run")

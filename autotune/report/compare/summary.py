@@ -12,20 +12,27 @@ from autotune.report.compare.comparison import Comparison
 
 MATRIX_DEVICES = 50
 """A matrix grows with the square of the devices, and nobody reads a larger one on a screen."""
-NONE = "–"
+_BLANK = "–"
+_VISIBLE_RATIO = 1.005
+"""A smaller ratio prints as 1.00×."""
 
 FormatTime = Callable[[float], str]
-Cells = dict[tuple[str, str], str]
+_MatrixCells = dict[tuple[str, str], str]
+"""By the device tuned on and the device run on."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """Text to show in columns."""
+
     headers: list[str]
     rows: list[list[str]]
 
 
 @dataclass(frozen=True)
 class Section:
+    """What there is to say about one problem."""
+
     problem: str
     winners: Table
     matrix: Table | None
@@ -33,16 +40,16 @@ class Section:
 
 
 def sections(comparison: Comparison, format_time: FormatTime) -> list[Section]:
+    """One for each problem."""
     counts = comparison.winners["problem"].value_counts()
     shown = counts.index[counts.between(2, MATRIX_DEVICES)]
-    cells: dict[str, Cells] = defaultdict(dict)
+    cells: dict[str, _MatrixCells] = defaultdict(dict)
     answers = comparison.matrix[["problem", "tuned_on", "run_on", "outcome", "slowdown"]]
-    for problem, tuned_on, run_on, outcome, slowdown in answers[
-        answers["problem"].isin(shown)
-    ].to_numpy():
+    answers = answers[answers["problem"].isin(shown)]
+    for problem, tuned_on, run_on, outcome, slowdown in answers.to_numpy():
         cells[problem][tuned_on, run_on] = _outcome(outcome, slowdown)
     portable, notes = _by_problem(comparison.portable), _by_problem(comparison.notes)
-    result = []
+    found = []
     for problem, winners in _by_problem(comparison.winners).items():
         remarks = [_advice(row) for row in portable[problem]]
         if len(winners) > MATRIX_DEVICES:
@@ -51,8 +58,8 @@ def sections(comparison: Comparison, format_time: FormatTime) -> list[Section]:
             remarks.append("To fill the gaps, tune with --also REPORT on those devices.")
         remarks += [f"Note: {row.note}" for row in notes[problem]]
         matrix = _matrix(winners, cells[problem]) if cells[problem] else None
-        result.append(Section(problem, _winners(winners, format_time), matrix, remarks))
-    return result
+        found.append(Section(problem, _winners(winners, format_time), matrix, remarks))
+    return found
 
 
 def overview(comparison: Comparison, format_time: FormatTime) -> Table:
@@ -73,15 +80,16 @@ def overview(comparison: Comparison, format_time: FormatTime) -> Table:
             cells = [_candidate(row), _ratio(row.worst_slowdown)]
             cells.append(_ratio(row.default_worst_slowdown))
         else:
-            cells = [_candidate(winners[0]), NONE, _ratio(winners[0].speedup)]
+            cells = [_candidate(winners[0]), _BLANK, _ratio(winners[0].speedup)]
         rows.append([problem, *cells, str(len(winners))])
     return Table(["Problem", "Size to ship", "Worst case", "Default's worst", "Devices"], rows)
 
 
 def verdicts(comparison: Comparison, format_time: FormatTime) -> Table:
+    """One line per verdict."""
     rows = []
     for row in _rows(comparison.verdicts):
-        times = [NONE if math.isnan(t) else format_time(t) for t in (row.before_us, row.after_us)]
+        times = [_BLANK if math.isnan(t) else format_time(t) for t in (row.before_us, row.after_us)]
         ratio = _ratio(row.ratio)
         if row.low < row.high:
             ratio += f" ({row.low:.2f}–{row.high:.2f})"
@@ -94,6 +102,7 @@ def verdicts(comparison: Comparison, format_time: FormatTime) -> Table:
 
 
 def candidate_text(local_size: str, parameters: str) -> str:
+    """Such as `16x16 TILE=4`, or `none` where a run has no winner."""
     return f"{local_size} {parameters}".strip() or "none"
 
 
@@ -116,7 +125,7 @@ def _winners(winners: list[Any], format_time: FormatTime) -> Table:
             _time(w, format_time),
             _words(w.default_status) if math.isnan(w.default_us) else format_time(w.default_us),
             _ratio(w.speedup),
-            NONE if math.isnan(w.bandwidth_gb_s) else f"{w.bandwidth_gb_s:,.1f} GB/s",
+            _BLANK if math.isnan(w.bandwidth_gb_s) else f"{w.bandwidth_gb_s:,.1f} GB/s",
         ]
         for number, w in enumerate(winners, 1)
     ]
@@ -124,7 +133,7 @@ def _winners(winners: list[Any], format_time: FormatTime) -> Table:
     return _without_empty_columns(headers, rows)
 
 
-def _matrix(winners: list[Any], cells: Cells) -> Table:
+def _matrix(winners: list[Any], cells: _MatrixCells) -> Table:
     return Table(
         ["Slowdown of", *(f"on {number}" for number in range(1, len(winners) + 1))],
         [
@@ -138,18 +147,18 @@ def _matrix(winners: list[Any], cells: Cells) -> Table:
 def _advice(row: Any) -> str:
     if not row.local_size:
         return f"No size was measured and right on all {row.devices} devices."
-    where = f", on {row.worst_device}" if row.worst_slowdown >= 1.005 else ""
+    where = f", on {row.worst_device}" if row.worst_slowdown >= _VISIBLE_RATIO else ""
     advice = (
         f"Ship {_candidate(row)}: at worst {_ratio(row.worst_slowdown)} a winner's time{where} "
         f"(best of {row.shared_candidates:,} timed on every device)."
     )
-    if row.default_worst_slowdown * 1.005 < row.worst_slowdown:
+    if row.default_worst_slowdown * _VISIBLE_RATIO < row.worst_slowdown:
         advice += f" The default does better: at worst {_ratio(row.default_worst_slowdown)}."
     return advice
 
 
 def _without_empty_columns(headers: list[str], rows: list[list[str]]) -> Table:
-    kept = [i for i in range(len(headers)) if any(row[i] not in ("", NONE) for row in rows)]
+    kept = [i for i in range(len(headers)) if any(row[i] not in ("", _BLANK) for row in rows)]
     return Table([headers[i] for i in kept], [[row[i] for i in kept] for row in rows])
 
 
@@ -164,12 +173,12 @@ def _candidate(row: Any) -> str:
 
 
 def _time(row: Any, format_time: FormatTime) -> str:
-    return NONE if math.isnan(row.median_us) else format_time(row.median_us)
+    return _BLANK if math.isnan(row.median_us) else format_time(row.median_us)
 
 
 def _ratio(value: float) -> str:
-    return NONE if math.isnan(value) else f"{value:.2f}×"
+    return _BLANK if math.isnan(value) else f"{value:.2f}×"
 
 
 def _words(status: str) -> str:
-    return status.replace("_", " ") or NONE
+    return status.replace("_", " ") or _BLANK

@@ -21,6 +21,8 @@ Place = tuple[float, float]
 
 @dataclass(frozen=True)
 class Point:
+    """One candidate that was tried."""
+
     size: Size
     slowdown: float
     """NaN for a rejected size."""
@@ -29,6 +31,8 @@ class Point:
 
 @dataclass
 class Chart:
+    """One picture; its paths and tips are filled in as it is laid out."""
+
     x_title: str
     y_title: str
     x_ticks: list[tuple[float, str]]
@@ -42,9 +46,9 @@ class Chart:
 
 
 def draw(
-    points: Sequence[Point], winner: Size, default: Size, default_slowdown: float
+    points: Sequence[Point], winner: Size | None, default: Size | None, default_slowdown: float
 ) -> list[Chart]:
-    """`winner` and `default` are empty where there is no such size."""
+    """`winner` and `default` are the sizes to mark; `None` where there is none or it is unknown."""
     if not points:
         return []
     sizes = [point.size for point in points] + [size for size in (winner, default) if size]
@@ -88,14 +92,20 @@ def _slots(sides: set[int], start: float, length: float) -> tuple[dict[int, floa
     """Each side's centre, and the pitch. Neighbours share a slot where there are too many."""
     count = min(len(sides), MAX_CELLS_PER_SIDE)
     pitch = length / count
-    return {
+    centres = {
         side: start + (rank * count // len(sides) + 0.5) * pitch
         for rank, side in enumerate(sorted(sides))
-    }, abs(pitch)
+    }
+    return centres, abs(pitch)
 
 
 def _heat_map(
-    points: Sequence[Point], across: int, up: int, axes: list[int], winner: Size, default: Size
+    points: Sequence[Point],
+    across: int,
+    up: int,
+    axes: list[int],
+    winner: Size | None,
+    default: Size | None,
 ) -> Chart:
     sizes = {point.size for point in points} | {size for size in (winner, default) if size}
     xs, width = _slots({_side(size, across) for size in sizes}, LEFT, WIDTH)
@@ -127,13 +137,17 @@ def _heat_map(
             if rejected:
                 corner = f"M{x + width / 2 - 0.3:.1f} {y - height / 2 + 0.3:.1f}"
                 chart.paths["partly"].append(f"{corner}v{mark}l-{mark}-{mark}z")
-        more = f" (best of {len(members)}, {rejected} rejected)" * (len(members) > 1)
+        more = f" (best of {len(members)}, {rejected} rejected)" if len(members) > 1 else ""
         chart.tips.append((outline, best.text + more))
     return chart
 
 
 def _curve(
-    points: Sequence[Point], axis: int, winner: Size, default: Size, default_slowdown: float
+    points: Sequence[Point],
+    axis: int,
+    winner: Size | None,
+    default: Size | None,
+    default_slowdown: float,
 ) -> Chart:
     sides = [_side(size, axis) for size in (*(p.size for p in points), winner, default) if size]
     first, last = math.log2(min(sides)), math.log2(max(sides))
@@ -148,7 +162,7 @@ def _curve(
         return round(TOP + HEIGHT - 18 - min(math.log2(slowdown) / top, 1) * (HEIGHT - 28), 1)
 
     powers = {2**power for power in range(math.ceil(first), math.floor(last) + 1)}
-    levels = [2**power for power in range(math.floor(top) + 1)] + [1.25, 1.5] * (top < 2)
+    levels = [2**power for power in range(math.floor(top) + 1)] + ([1.25, 1.5] if top < 2 else [])
     chart = Chart(
         f"local size {'xyz'[axis]}",
         "slowdown",
@@ -167,7 +181,8 @@ def _curve(
         columns[slot, math.isnan(point.slowdown)].append(point)
     for (_, rejected), members in sorted(columns.items()):
         best = _fastest(members)
-        x, y = across(_side(best.size, axis)), TOP + HEIGHT - 6 if rejected else up(best.slowdown)
+        x = across(_side(best.size, axis))
+        y = TOP + HEIGHT - 6 if rejected else up(best.slowdown)
         if rejected:
             chart.paths["rejected"].append(_cross(x, y, 5))
         else:

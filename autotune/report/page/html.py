@@ -1,5 +1,6 @@
 """Writes a comparison as one page that needs no network and no script."""
 
+import itertools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,26 +12,32 @@ import jinja2
 
 from autotune.report.compare import summary
 from autotune.report.compare.comparison import Comparison
-from autotune.report.compare.export import keep_reports
 from autotune.report.files import write_file
+from autotune.report.overwrite import refuse_overwriting
 from autotune.report.page import charts
+from autotune.report.table import DEFAULT_LAUNCH
 from autotune.sizes import Size, parse_size
 
 MAX_TIPS = 10_000
 """Text under the pointer costs an element per cell, so a larger page goes without."""
+MAX_REASON_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
 class Figure:
+    """One device's charts for one problem."""
+
     device: str
     caption: str
     charts: list[charts.Chart]
 
 
-def write_html(comparison: Comparison, path: str | Path) -> None:
-    keep_reports([Path(path)])
+def write_html(comparison: Comparison, path: Path) -> None:
+    """Write the page, unless `path` holds a report."""
+    refuse_overwriting([path])
     figures = _figures(comparison)
-    tips = sum(len(c.tips) for group in figures.values() for f in group for c in f.charts)
+    all_figures = itertools.chain.from_iterable(figures.values())
+    tips = sum(len(chart.tips) for figure in all_figures for chart in figure.charts)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("autotune.report.page", "templates"),
         autoescape=True,
@@ -47,7 +54,7 @@ def write_html(comparison: Comparison, path: str | Path) -> None:
         show_tips=tips <= MAX_TIPS,
         layout=charts,
     )
-    write_file(Path(path), page.encode(errors="replace"))
+    write_file(path, page.encode(errors="replace"))
 
 
 def _format_time(us: float) -> str:
@@ -55,38 +62,48 @@ def _format_time(us: float) -> str:
 
 
 def _figures(comparison: Comparison) -> dict[str, list[Figure]]:
+    """By problem."""
     size_of = cache(_size)
     points, driver_choices = defaultdict(list), {}
     columns = ["local_size", "parameters", "status", "median_us", "slowdown", "reason"]
     rows = comparison.trials[["problem", "device", "driver_choice", *columns]].to_numpy().tolist()
-    for problem, device, choice, size, parameters, status, us, slowdown, reason in rows:
+    for problem, device, choice, size, parameters, status, median_us, slowdown, reason in rows:
         if size_of(choice):
             driver_choices[problem, device] = choice
-        if size != "default":
-            outcome = f"{status} {reason[:200]}"
-            if not math.isnan(us):
-                outcome = f"{_format_time(us)}, {slowdown:.2f}×" + ", pruned" * (status == "pruned")
-            text = f"{summary.candidate_text(size, parameters)}: {outcome}"
-            points[problem, device].append(charts.Point(size_of(size), slowdown, text))
+        if (local_size := size_of(size)) is not None:
+            candidate = summary.candidate_text(size, parameters)
+            tip = f"{candidate}: {_trial_text(status, median_us, slowdown, reason)}"
+            points[problem, device].append(charts.Point(local_size, slowdown, tip))
     figures = defaultdict(list)
     for winner in comparison.winners.to_dict("records"):
         run = winner["problem"], winner["device"]
-        figures[run[0]].append(_figure(winner, points[run], driver_choices.get(run, "")))
+        figures[winner["problem"]].append(_figure(winner, points[run], driver_choices.get(run, "")))
     return figures
 
 
-def _size(text: str) -> Size:
-    return parse_size(text) if text[:1].isdecimal() else ()
+def _trial_text(status: str, median_us: float, slowdown: float, reason: str) -> str:
+    if math.isnan(median_us):
+        return f"{status} {reason[:MAX_REASON_CHARACTERS]}"
+    text = f"{_format_time(median_us)}, {slowdown:.2f}×"
+    return f"{text}, pruned" if status == "pruned" else text
 
 
-def _figure(winner: dict[Any, Any], points: list[charts.Point], choice: str) -> Figure:
+def _size(cell: str) -> Size | None:
+    """`None` for the default launch, an unknown size or an empty cell."""
+    return parse_size(cell) if cell[:1].isdecimal() else None
+
+
+def _figure(winner: dict[Any, Any], points: list[charts.Point], driver_choice: str) -> Figure:
     parts = [f"Winner {summary.candidate_text(winner['local_size'], winner['parameters'])}"]
     if not math.isnan(winner["speedup"]):
-        parts.append(f"default {choice or '(size not recorded)'} takes {winner['speedup']:.2f}×")
+        size = driver_choice or "(size not recorded)"
+        parts.append(f"default {size} takes {winner['speedup']:.2f}×")
     elif winner["default_status"]:
         parts.append(f"default {winner['default_status']}")
+    tried = f"{len(points):,} tried"
     rejected = sum(math.isnan(point.slowdown) for point in points)
-    parts.append(f"{len(points):,} tried" + f", {rejected:,} rejected" * bool(rejected))
-    best = _size(choice if winner["local_size"] == "default" else winner["local_size"])
-    drawn = charts.draw(points, best, _size(choice), max(winner["speedup"], 1.0))
+    parts.append(f"{tried}, {rejected:,} rejected" if rejected else tried)
+    default_won = winner["local_size"] == DEFAULT_LAUNCH
+    winner_size = _size(driver_choice if default_won else winner["local_size"])
+    drawn = charts.draw(points, winner_size, _size(driver_choice), max(winner["speedup"], 1.0))
     return Figure(winner["device"], "; ".join(parts), drawn)
