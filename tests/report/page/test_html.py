@@ -9,7 +9,7 @@ import pytest
 
 from autotune.report.compare.comparison import compare
 from autotune.report.page.html import write_html
-from tests.report.test_report_rows import table
+from tests.report.support import table
 
 NAME = '<img src=x onerror="document.title=1">' + "W" * 80
 SHAPES = {

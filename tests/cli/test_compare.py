@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from autotune.cli.compare import compare
 from autotune.errors import ReportError
-from tests.report.test_report_rows import saved
+from tests.report.support import saved
 
 app = typer.Typer()
 app.command()(compare)

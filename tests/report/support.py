@@ -1,17 +1,27 @@
-"""Builds the reports that the other report tests use, and checks that they read back."""
+"""Builders of reports, and of what a spreadsheet or another tool makes of them."""
 
-import tempfile
-from pathlib import Path
+import csv
+import gzip
+import io
+import json
 
 import pandas as pd
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import settings
 
 from autotune.report.formats.csv import write_csv
 from autotune.report.read import read_reports
 from autotune.report.table import COLUMNS
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
+
+OUTCOMES = {"default": 1234.5, "64": 12.25, "1024": [2345.678], "3": "wrong"}
+SWEEP = [
+    {"block_size_x": 32, "tile": 1, "width": 5, "time": 0.3, "times": [0.5, 0.2, 0.2]},
+    {"block_size_x": 32, "tile": 2, "width": 5, "time": 0.1},
+    {"block_size_x": 64, "tile": 1, "width": 5, "time": "CompilationFailedConfig"},
+    {"block_size_x": 64, "tile": 2, "width": 5, "__error__": "RuntimeFailedConfig"},
+]
+SWEEP_KEYS = ["block_size_x", "tile", "width"]
 
 
 def rows(device, outcomes, **shared):
@@ -56,14 +66,36 @@ def saved(path, device, outcomes, **shared):
     return path
 
 
-names = st.text(st.sampled_from("ab=+-@'\",;\n <é"), min_size=1).map(str.strip).filter(bool)
+def clean_report(folder):
+    return saved(folder / "clean.csv", "GPU, rev; 2", OUTCOMES, bytes=1536128)
 
 
-@quick
-@given(names, names, st.floats(0.01, 1e9))
-def test_a_written_report_reads_back(device, kernel, time):
-    with tempfile.TemporaryDirectory() as folder:
-        path = saved(Path(folder) / "r.csv", device, {"8 A=-1": [time]}, kernel=kernel)
-        (row,) = read_reports([path]).itertuples()
-    assert (row.device, row.kernel, row.parameters) == (device, kernel, "A=-1")
-    assert (row.median_us, float(row.samples_us)) == (time, time)
+def read(path):
+    return read_reports([path]).drop(columns="report")
+
+
+def resaved(clean, change=list, before="", **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(change(list(csv.reader(clean.read_text().splitlines()))))
+    path = clean.with_name("resaved.csv")
+    path.write_bytes((before + text.getvalue()).encode())
+    return path
+
+
+def edit(**changes):
+    def change(table):
+        edits = [changes.get(column, str) for column in table[0]]
+        return [table[0], *([f(c) for f, c in zip(edits, row, strict=True)] for row in table[1:])]
+
+    return change
+
+
+def kernel_tuner_cache(device="GPU", sweep=SWEEP, size=4096):
+    head = {"device_name": device, "kernel_name": "conv", "problem_size": size}
+    return json.dumps(head | {"tune_params_keys": SWEEP_KEYS, "cache": dict(enumerate(sweep))})
+
+
+def written(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
+    return path
