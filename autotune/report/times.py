@@ -1,9 +1,9 @@
 """Reads a report's medians and samples, with decimal points or decimal commas."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from autotune.report.table import RawTable, TextColumn
@@ -34,7 +34,7 @@ def parse_times(raw: RawTable, timed: NDArray[np.bool_]) -> tuple[Times, TextCol
     least_us, most_us = _sample_ranges(raw, samples)
 
     mark = _decimal_mark(raw, medians, samples)
-    medians_us = _floats([_with_decimal_point(cell, mark) for cell in medians.tolist()])
+    medians_us = _numbers(medians, mark)
     is_time = (medians_us > 0) & (medians_us < np.inf)
     is_near = (medians_us > least_us / MAX_STRAY) & (medians_us < most_us * MAX_STRAY)
     for is_right, complaint in ((is_time, _NO_TIME), (is_near, _FAR)):
@@ -46,35 +46,35 @@ def parse_times(raw: RawTable, timed: NDArray[np.bool_]) -> tuple[Times, TextCol
 
 def _decimal_mark(raw: RawTable, medians: TextColumn, samples: TextColumn) -> str:
     """One mark for the whole file: that of the first median which can be read only one way."""
-    with_comma = [row for row, cell in enumerate(medians.tolist()) if "," in cell]
-    if not with_comma:
+    if "," not in "".join(medians):
         return "."
     for cell in medians:
         marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell.strip())]
         if len(marks) == 1:
             return marks[0]
     # All are like 1,234. We write three decimals, but only samples can confirm that these are.
+    with_comma = [row for row, cell in enumerate(medians) if "," in cell]
     if not any(samples[with_comma]):
         raise raw.error(with_comma[0], "median_us", _UNSETTLED)
     return ","
 
 
-def _with_decimal_point(cell: str, mark: str) -> str:
-    """The number without thousands separators, or "nan" if it does not use `mark`."""
-    if mark == "." and cell.replace(".", "", 1).isdecimal():  # as we write it
-        return cell
-    if not cell or not _NUMBER[mark].fullmatch(cell.strip()):
-        return "nan"
-    return re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", ".")
+def _numbers(cells: TextColumn, mark: str) -> Times:
+    """NaN for a cell that is no number with this decimal mark."""
+    if mark == ".":
+        with suppress(ValueError):  # a clean file needs no look at each cell
+            return np.array([cell or "nan" for cell in cells.tolist()], np.float64)
+    texts = [cell if _NUMBER[mark].fullmatch(cell.strip()) else "" for cell in cells.tolist()]
+    return _floats([re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", ".") for text in texts])
 
 
 def _sample_ranges(raw: RawTable, samples: TextColumn) -> tuple[Times, Times]:
     """Each row's least and greatest sample; 0 and infinity where it has none."""
     counts = np.array([cell.count(" ") + 1 if cell else 0 for cell in samples.tolist()])
-    rows = np.arange(len(samples)).repeat(counts)
     samples_us = _floats(" ".join(samples).split())
     is_time = (samples_us >= 0) & (samples_us < np.inf)
     if not is_time.all():
+        rows = np.arange(len(samples)).repeat(counts)
         raise raw.error(rows[~is_time][0], "samples_us", _BAD_SAMPLES)
     least_us, most_us = np.zeros(len(samples)), np.full(len(samples), np.inf)
     starts = (counts.cumsum() - counts)[counts > 0]
@@ -88,4 +88,11 @@ def _floats(texts: list[str]) -> Times:
     try:
         return np.array(texts, np.float64)
     except ValueError:
-        return np.asarray(pd.to_numeric(np.array(texts, object), errors="coerce"), np.float64)
+        return np.array([_float(text) for text in texts], np.float64)
+
+
+def _float(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
