@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from autotune.opencl.arguments import Image, Sampler
     from autotune.opencl.capacity import require_memory
     from autotune.problem import Problem
-    from autotune.report.comparison import compare
+    from autotune.report.compare.comparison import compare
     from autotune.tuning.result import Result
     from autotune.tuning.tune import tune
     from autotune.worker.client import shutdown
@@ -65,7 +65,7 @@ _LAZY = {
     "Result": "tuning.result",
     "Sampler": "opencl.arguments",
     "capture": "capturing.recorder",
-    "compare": "report.comparison",
+    "compare": "report.compare.comparison",
     "require_memory": "opencl.capacity",
     "shutdown": "worker.client",
     "tune": "tuning.tune",

@@ -14,7 +14,7 @@ from autotune.errors import AutotuneError, ReportError, StorageError, UnusableDe
 from autotune.opencl.devices import DeviceInfo
 from autotune.opencl.origin import code_of
 from autotune.problem import Problem
-from autotune.report.table import write_csv
+from autotune.report.formats.csv import write_csv
 from autotune.sizes import parse_size
 from autotune.targets import load as targets
 from autotune.tuning import tune as tuning
@@ -150,7 +150,7 @@ def _read(reports: list[Path]) -> Any:
 def _leaders(others: Any, kernel: str, problem: Problem) -> list[Candidate]:
     if others is None:
         return []
-    from autotune.report.comparison import leading_sizes
+    from autotune.report.compare.leaders import leading_candidates as leading_sizes
 
     return [Candidate(*pair) for pair in leading_sizes(others, kernel, problem.global_size)]
 
@@ -160,11 +160,11 @@ def _write(results: list[Result], csv: Path | None, html: Path | None, t4: Path 
     if csv:
         write_csv(rows, csv)
     if html:
-        from autotune.report.comparison import compare
-        from autotune.report.html import write_html
+        from autotune.report.compare.comparison import compare
+        from autotune.report.page.html import write_html
 
         write_html(compare(*(result.trials for result in results)), html)
     if t4:
-        from autotune.report.t4 import write_t4
+        from autotune.report.formats.t4 import write_t4
 
         write_t4(rows, t4)

@@ -6,7 +6,8 @@ from pathlib import Path
 from autotune.cache import store
 from autotune.cache.entry import Entry
 from autotune.errors import StorageError
-from autotune.report.table import COLUMNS, Row, write_csv
+from autotune.report.formats.csv import write_csv
+from autotune.report.table import COLUMNS, Row
 from autotune.search import shared
 
 
