@@ -3,9 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from autotune.cache.answers import Launch
 from autotune.cache.lookup import best_launch, best_local_size
 from autotune.cache.store import use_cache
-from autotune.cache.table import Launch
 from autotune.errors import (
     AutotuneError,
     BuildError,
@@ -17,19 +17,19 @@ from autotune.errors import (
     StorageError,
 )
 from autotune.kernel.code import Source
-from autotune.opencl.devices import enable_bundled_runtime
 from autotune.opencl.origin import watch_builds
+from autotune.worker.system import enable_bundled_runtime
 
 if TYPE_CHECKING:
     from autotune.candidate import Candidate
-    from autotune.capturing.recorder import capture
+    from autotune.capturing.python.recorder import capture
     from autotune.opencl.arguments import Image, Sampler
     from autotune.opencl.capacity import require_memory
     from autotune.problem import Problem
     from autotune.report.compare.comparison import compare
     from autotune.tuning.result import Result
     from autotune.tuning.tune import tune
-    from autotune.worker.client import shutdown
+    from autotune.worker.pool import shutdown
 
 __all__ = [
     "AutotuneError",
@@ -64,10 +64,10 @@ _LAZY = {
     "Problem": "problem",
     "Result": "tuning.result",
     "Sampler": "opencl.arguments",
-    "capture": "capturing.recorder",
+    "capture": "capturing.python.recorder",
     "compare": "report.compare.comparison",
     "require_memory": "opencl.capacity",
-    "shutdown": "worker.client",
+    "shutdown": "worker.pool",
     "tune": "tuning.tune",
 }
 

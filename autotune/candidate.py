@@ -10,22 +10,29 @@ from autotune.sizes import Size, format_size
 Value = int | float | str
 Status = Literal["ok", "pruned", "wrong", "refused", "crashed", "timeout", "build_failed"]
 
+MaybeNone = Any  # typeshed's idiom: users' functions never see None, and need not test for it
+
 
 class Candidate(NamedTuple):
-    """What `where`, `grid`, `args` and `defines` are given.
+    """A local size and a value for each parameter: what `where`, `grid`, `args` and `defines` get.
 
-    The baseline launch has the empty local size here; those functions never see it.
+    The default launch has the local size None, as in pyopencl. Those functions never see it.
     """
 
-    local_size: Size
+    local_size: Size | MaybeNone
     parameters: Mapping[str, Value] = {}
 
     def __hash__(self) -> int:
         return hash((self.local_size, *self.parameters.values()))
 
     def __str__(self) -> str:
-        size = format_size(self.local_size) if self.local_size else "the default launch"
+        size = "the default launch" if self.is_default else format_size(self.local_size)
         return f"{size} with {format_macros(self.parameters)}" if self.parameters else size
+
+    @property
+    def is_default(self) -> bool:
+        """The launch leaves the local size to the driver."""
+        return self.local_size is None
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Trial:
     reason: str = ""
     launch_size: Size = ()
     kernel_limit: int = 0
+    padded: bool = False  # the global size was rounded up for it
     overran: bool = False  # it wrote outside a buffer
 
     @property
@@ -50,6 +58,11 @@ class Trial:
         return self.status in ("wrong", "crashed", "timeout")
 
     @property
+    def broke_out(self) -> bool:
+        """Whatever the output, the launch left its buffers or never came back."""
+        return self.overran or self.status in ("crashed", "timeout")
+
+    @property
     def median_us(self) -> float:
         return median(self.samples_us)
 
@@ -58,9 +71,8 @@ class Trial:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Trial":
-        candidate = Candidate(
-            tuple(data["candidate"]["local_size"]), data["candidate"]["parameters"]
-        )
+        size, parameters = data["candidate"]["local_size"], data["candidate"]["parameters"]
+        candidate = Candidate(None if size is None else tuple(size), parameters)
         tuples: dict[str, Any] = {name: tuple(data[name]) for name in ("samples_us", "launch_size")}
         return cls(**{**data, **tuples, "candidate": candidate})
 

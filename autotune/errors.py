@@ -20,7 +20,13 @@ class UnusableDevice(DeviceError):
 
 
 class BuildError(AutotuneError):
-    """The kernel does not compile."""
+    """The kernel does not compile. The compiler's log follows the first line of the message."""
+
+    @property
+    def first_error(self) -> str:
+        """One line of the log."""
+        log = str(self).splitlines()[1:] or [str(self)]
+        return next((line for line in log if "error" in line.lower()), log[0]).strip()[:300]
 
 
 class CheckError(AutotuneError):

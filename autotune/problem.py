@@ -94,6 +94,20 @@ class Problem:
         return values
 
     @property
+    def reference_size(self) -> Size | None:
+        """The local size that the user named as right."""
+        return self.reference if isinstance(self.reference, tuple) else None
+
+    @property
+    def has_reference_values(self) -> bool:
+        """The user said what the output is, rather than which size gives it."""
+        return not isinstance(self.reference, tuple | None)
+
+    @property
+    def limits_sizes(self) -> bool:
+        return bool(self.where) or self.local_sizes is not None
+
+    @property
     def follows_size(self) -> bool:
         """More than the local size changes with the candidate, so `None` cannot be launched."""
         return bool(self.grid or self.defines or callable(self.args)) or any(
@@ -117,6 +131,12 @@ class Problem:
             if type(whole) is tuple and len(whole) == len(self.pad) and type(whole[0]) is int:
                 return 0 not in whole and divides(candidate.local_size, whole)
         return divides(candidate.local_size, self.launch_size(candidate))
+
+    def pads(self, candidate: Candidate) -> bool:
+        """The global size must be rounded up for this candidate."""
+        if candidate.is_default or not any(self.pad):
+            return False
+        return not divides(candidate.local_size, self.grid_for(candidate))
 
     def launch_size(self, candidate: Candidate) -> Size:
         return round_up(self.grid_for(candidate), candidate.local_size, self.pad)

@@ -9,6 +9,8 @@ from autotune.errors import ProblemError
 
 Size = tuple[int, ...]
 
+DEFAULT_LAUNCH = "default"  # the local size None, as text
+
 
 def as_size(value: Any, what: str, least: int = 1) -> Size:
     """Turn an integer, or a sequence of up to three, into a tuple of plain ints."""
@@ -35,7 +37,7 @@ def parse_size(text: str, what: str = "size", least: int = 1) -> Size:
 
 def format_size(size: Size | None) -> str:
     """`None` is the launch that leaves the choice to the driver."""
-    return "default" if size is None else "x".join(map(str, size))
+    return DEFAULT_LAUNCH if size is None else "x".join(map(str, size))
 
 
 def divides(local_size: Size, global_size: Size) -> bool:

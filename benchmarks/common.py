@@ -104,3 +104,33 @@ class Judge:
         best = sorted(rough, key=rough.get)[: 6 if slow else 24]
         rounds = 7 if slow else int(np.clip(1e5 / rough[best[0]], 31, 201))
         return self.medians_us({s: launches[s] for s in [*best, *picks, None]}, rounds)
+
+
+class Enough(Exception):
+    pass
+
+
+def first_tried(count, space, measurer, global_size, hardware, journal, sampler=None, seed=0):
+    """The first candidates of a sweep, in the order that the sampler chooses."""
+    from autotune.search.study import Search  # Optuna must not be loaded before a timed first run
+
+    tried = []
+
+    def note(trial):
+        tried.append(trial.candidate)
+        if len(tried) == count:
+            raise Enough
+
+    search = Search(
+        space,
+        measurer,
+        global_size,
+        hardware,
+        journal=journal,
+        sampler=sampler,
+        seed=seed,
+        on_trial=note,
+    )
+    with contextlib.suppress(Enough):
+        search.run(exhaustive=True)
+    return tried

@@ -17,7 +17,7 @@ import pyopencl as cl
 import autotune
 from autotune import best_local_size
 from autotune.cache import store
-from autotune.capturing import applier
+from autotune.capturing.python import applier
 from autotune.targets import load as targets
 from benchmarks import common
 

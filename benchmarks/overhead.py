@@ -5,22 +5,25 @@ import resource
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import autotune
 from autotune.candidate import Trial
-from autotune.checks.reference import Checker
-from autotune.measure.recorded import Recording
-from autotune.search.journal import Journal
+from autotune.checks.checker import Checker
+from autotune.checks.reference import Reference
+from autotune.measure.recorded import RecordedMeasurer
+from autotune.search.journal import FileJournal, Journal
 from autotune.search.prior import Hardware
 from autotune.search.study import Search
 from autotune.space.limits import Limits
 from autotune.space.space import list_space
 from autotune.targets.load import BUNDLED
-from autotune.tuning.setup import Survey
-from autotune.tuning.tune import open_session
+from autotune.tuning.listing import Listing
+from autotune.worker.session import open_session
+from benchmarks.common import first_tried
 
 CPU = Limits((8192,) * 3, 8192, 8192, 0)
 GPU = Limits((1024, 1024, 64), 1024, 256, 0)
@@ -51,12 +54,8 @@ def per_trial():
     trials = [Trial(space[index], "ok", (time_us,)) for index, time_us in enumerate(noise.tolist())]
     for count in (60, len(space)):
         with tempfile.TemporaryDirectory() as folder:
-            search = Search(
-                space, Recording(trials), whole, HARDWARE, journal=Journal(Path(folder, "journal"))
-            )
-            seconds = timed(
-                lambda search=search, count=count: search.run(exhaustive=True, most=count)
-            )[1]
+            run = partial(first_tried, count, space, RecordedMeasurer(trials), whole, HARDWARE)
+            seconds = timed(partial(run, FileJournal(Path(folder, "journal"))))[1]
         print(
             f"{count:,} trials among {len(space):,} sizes, journal included: {seconds / count * 1e3:.2f} ms each"
         )
@@ -70,7 +69,16 @@ def million():
             len(space),
             space.narrowed("where", lambda c: c.parameters["A"] <= c.local_size[0]),
         )
-        Search(space, Recording([]), (7680, 4320), HARDWARE, journal=Journal(None))
+        Search(
+            space,
+            RecordedMeasurer([]),
+            (7680, 4320),
+            HARDWARE,
+            journal=Journal(),
+            sampler=None,
+            seed=0,
+            on_trial=print,
+        )
         return count
 
     count, seconds = timed(set_up)
@@ -83,10 +91,11 @@ def check(device):
     args = [image, np.zeros_like(image), 8000, 5000]
     problem = autotune.Problem(autotune.Source(BUNDLED / "blur.cl"), (8000, 5000), args)
     with open_session(problem, device) as session:
-        launch, checker = session.launch(Survey(session).opener), Checker(session)
-        checker.adopt(launch, checker.run(launch, 60))
-        runs = [timed(lambda: checker.run(launch, 60)) for _ in range(9)]
-    added_ms = statistics.median(seconds * 1e3 - outcome.time_us / 1e3 for outcome, seconds in runs)
+        invocation = session.invocation(first := Listing(session).first)
+        checker = Checker(Reference(session, invocation))
+        checker.reference.adopt(first, checker.check(invocation, 60)[0])
+        runs = [timed(lambda: checker.check(invocation, 60)[0]) for _ in range(9)]
+    added_ms = statistics.median(seconds * 1e3 - output.time_us / 1e3 for output, seconds in runs)
     print(
         f"{session.device.name}: restoring and checking 160 MB of output and as much input adds {added_ms:.2f} ms"
     )

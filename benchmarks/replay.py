@@ -15,14 +15,13 @@ import pandas as pd
 
 from autotune.candidate import Candidate, Trial
 from autotune.errors import AutotuneError
-from autotune.measure.recorded import Recording
+from autotune.measure.recorded import RecordedMeasurer
 from autotune.report.read import read_reports
 from autotune.search.journal import Journal
 from autotune.search.prior import Hardware
-from autotune.search.study import Search
-from autotune.sizes import parse_size
+from autotune.sizes import DEFAULT_LAUNCH, parse_size
 from autotune.space.space import Space
-from autotune.targets.load import parse_setting
+from autotune.targets.load import parse_keyword
 from benchmarks import common
 
 
@@ -37,13 +36,13 @@ class Landscape:
 
 def landscapes(files):
     table = read_reports(files)
-    table = table[table.local_size != "default"]
+    table = table[table.local_size != DEFAULT_LAUNCH]
     for (_, device, kernel, whole), rows in table.groupby(
         ["report", "device", "kernel", "global_size"], sort=False
     ):
         trials, medians = {}, {}
         for row in rows.itertuples():
-            parameters = dict(map(parse_setting, row.parameters.split()))
+            parameters = dict(map(parse_keyword, row.parameters.split()))
             candidate = Candidate(parse_size(row.local_size), parameters)
             samples = tuple(map(float, row.samples_us.split())) or (row.median_us,)
             trials[candidate] = trial = Trial(candidate, row.status, samples)
@@ -63,17 +62,20 @@ def landscapes(files):
 
 def with_sampler(make_sampler):
     def order(landscape, count, seed):
-        search = Search(
+        space, measurer = (
             Space.of(list(landscape.trials)),
-            Recording(landscape.trials.values(), seed),
+            RecordedMeasurer(landscape.trials.values(), seed),
+        )
+        return common.first_tried(
+            count,
+            space,
+            measurer,
             landscape.global_size,
             landscape.hardware,
-            journal=Journal(None),
-            sampler=make_sampler(seed),
-            seed=seed,
+            Journal(),
+            make_sampler(seed),
+            seed,
         )
-        search.run(exhaustive=True, most=count)
-        return list(search.trials)
 
     return order
 

@@ -2,11 +2,12 @@
 
 import math
 import random
+import time
 
 from autotune.candidate import Candidate
 from autotune.measure.finals import decide
 
-DEFAULT = Candidate(())
+DEFAULT = Candidate(None)
 
 
 class NoisyDevice:
@@ -15,6 +16,9 @@ class NoisyDevice:
     def __init__(self, true_us, noise, seed):
         self._true_us, self._noise, self._random = true_us, noise, random.Random(seed)
         self._drift, self._trend = 0.0, self._random.gauss(0, noise / 50)
+
+    def clock_s(self):
+        return time.perf_counter()
 
     def time(self, candidates, rounds):
         samples = {candidate: [] for candidate in candidates}
@@ -30,11 +34,11 @@ class NoisyDevice:
 def false_claims(noise, runs):
     contenders = [Candidate((side,)) for side in range(1, 9)]
     true_us = dict.fromkeys([*contenders, DEFAULT], 100)
-    verdicts = (
+    standings = (
         decide(NoisyDevice(true_us, noise, seed), contenders, DEFAULT, allowance_s=60)
         for seed in range(runs)
     )
-    return sum(verdict.gain for verdict in verdicts) / runs
+    return sum(each.gain for each in standings) / runs
 
 
 if __name__ == "__main__":

@@ -10,15 +10,15 @@ import numpy as np
 import autotune
 from autotune.candidate import Candidate
 from autotune.targets import load as targets
-from autotune.tuning.setup import Survey
-from autotune.tuning.tune import open_session
+from autotune.tuning.listing import Listing
+from autotune.worker.session import open_session
 from benchmarks import common
 from benchmarks.live import apart
 
 
 def product(n):
     return next(
-        targets.load(targets.locate("matmul"), targets.Flags("matmul_registers", settings={"n": n}))
+        targets.load(targets.locate("matmul"), targets.Flags("matmul_registers", keywords={"n": n}))
     )
 
 
@@ -37,9 +37,9 @@ def run_ours(n, device, seed):
 
 def list_legal(n, device):
     with open_session(product(n), device) as session:
-        survey = Survey(session)
-    candidates = map(survey.space.__getitem__, range(len(survey.space)))
-    return [c for c in candidates if np.prod(c.local_size) <= survey.build.limits.group]
+        listing = Listing(session)
+    candidates = map(listing.space.__getitem__, range(len(listing.space)))
+    return [c for c in candidates if np.prod(c.local_size) <= listing.build.limits.group]
 
 
 def run_peer(n, device, legal):

@@ -2,15 +2,22 @@
 
 import functools
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 
 from autotune import Problem
 from autotune.cache import store
-from autotune.cache.entry import Build, Entry
+from autotune.cache.entry import Entry, Variant
+from autotune.candidate import Candidate, Trial
 from autotune.opencl.devices import describe
 from autotune.opencl.origin import code_of
+from autotune.report.table import parse_local_size
+from autotune.search.prior import Hardware
+from autotune.sizes import parse_size
+from autotune.space.space import Space
+from autotune.tuning.setup import Setup
 
 DOUBLE = """
 __kernel void twice(__global const float *in, __global float *out)
@@ -73,7 +80,7 @@ def entry(global_size, right, wrong="", **changes):
     """An entry with invented timings."""
     plain = Entry(
         kernel="twice", code="c0de", macros={}, driver="1.0", global_size=global_size,
-        builds=[Build({}, right, wrong)], default_wins=False, default_us=20.0,
+        variants=[Variant({}, right, wrong)], default_wins=False, default_us=20.0,
         restricted=bool(wrong), pad=[False] * len(global_size), grid=False, follows_size=False,
         uses_groups=False, tied={}, required=False, kernel_limit=256, multiple=32, local_bytes=0,
         complete=True, tuned_at="2027-01-01T00:00:00.000+00:00",
@@ -89,3 +96,38 @@ def put(kernel, device, *entries, driver=None):
         for e in entries
     ]
     store.add(store.DeviceCache(info.name, info.platform, own))
+
+
+class Stop(BaseException):
+    pass
+
+
+def stop_after(count):
+    seen = []
+
+    def progress(trial, *_):
+        seen.append(trial)
+        if len(seen) == count:
+            raise Stop
+
+    return seen, progress
+
+
+def recorded_problems(name):
+    """Each problem of a report in results/, as a run's set-up and the trials to replay."""
+    from autotune.report.read import read_reports  # child processes need not wait for pandas
+
+    table = read_reports([Path(__file__).parents[1] / "results" / name])
+    for (_, whole), rows in table.groupby(["kernel", "global_size"]):
+        trials = {}
+        for row in rows.itertuples():
+            candidate = Candidate(parse_local_size(row.local_size))
+            samples = tuple(map(float, row.samples_us.split()))
+            trials[candidate] = Trial(candidate, row.status, samples)
+        space = Space.of([candidate for candidate in trials if not candidate.is_default])
+        hardware = Hardware(False, row.compute_units, row.preferred_multiple, row.kernel_limit)
+        default = Candidate(None)
+        setup = Setup(
+            space, parse_size(whole), hardware, [default], default, has_reference_values=True
+        )
+        yield setup, trials

@@ -31,7 +31,7 @@ class Seen(NamedTuple):
 
 
 @dataclass
-class Build:
+class Variant:
     """Sizes are kept as text and parsed on demand, so that a large cache opens quickly."""
 
     macros: Macros  # those that tuning added
@@ -52,10 +52,10 @@ class Build:
     def name(self) -> str:
         return str(sorted(self.macros.items()))
 
-    def without(self, wrong: Collection[Size]) -> "Build":
+    def without(self, wrong: Collection[Size]) -> "Variant":
         """With these sizes marked as wrong."""
         right = " ".join(str(seen) for seen in self.seen if seen.local_size not in wrong)
-        return Build(
+        return Variant(
             self.macros, right, " ".join(map(format_size, sorted({*wrong, *self.wrong_sizes})))
         )
 
@@ -77,7 +77,7 @@ class Entry:
     macros: dict[str, str]  # those among the kernel's own options
     driver: str
     global_size: Size
-    builds: list[Build]  # the winner is the first size of the first
+    variants: list[Variant]  # the winner is the first size of the first
     default_wins: bool  # None beats every size that divides the global size
     default_us: float  # 0 if there is no default launch that is right
     restricted: bool  # only sizes seen to be right may be used
@@ -95,7 +95,7 @@ class Entry:
 
     @property
     def key(self) -> tuple[object, ...]:
-        tuned = sorted(self.builds[0].macros)
+        tuned = sorted(self.variants[0].macros)
         return (
             self.code,
             str(sorted(self.macros.items())),
@@ -109,9 +109,13 @@ class Entry:
         """Names the kernel with its options, in listings and reports."""
         return source_id(self.code, self.macros)
 
+    def is_among(self, names: Collection[str]) -> bool:
+        """By the kernel's name or its id. No names stand for all kernels."""
+        return not names or self.kernel in names or self.id in names
+
     @property
     def winner(self) -> Seen:
-        return self.builds[0].seen[0]
+        return self.variants[0].seen[0]
 
     @property
     def launches_default(self) -> bool:
@@ -120,8 +124,9 @@ class Entry:
         return self.default_wins and not padded_wins
 
     def to_json(self) -> dict[str, Any]:
-        builds = [{"macros": b.macros, "right": b.right, "wrong": b.wrong} for b in self.builds]
-        return vars(self) | {"global_size": list(self.global_size), "builds": builds}
+        variants = [{"macros": b.macros, "right": b.right, "wrong": b.wrong} for b in self.variants]
+        values = vars(self) | {"global_size": list(self.global_size), "variants": variants}
+        return dict(zip(_KEYS, values.values(), strict=True))
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Entry":
@@ -131,19 +136,21 @@ class Entry:
             raise ValueError("an entry has unexpected fields")
         entry = cls(*values)
         entry.global_size = tuple(entry.global_size)
-        entry.builds = [Build(**build) for build in data["builds"]]
-        for build in entry.builds:
-            if type(build.macros) is not dict or not _LISTING.fullmatch(build.right + build.wrong):
+        entry.variants = [Variant(**variant) for variant in data["builds"]]
+        for variant in entry.variants:
+            if type(variant.macros) is not dict or not _LISTING.fullmatch(
+                variant.right + variant.wrong
+            ):
                 raise ValueError("a list of sizes is damaged")
         sound = 0 < len(entry.global_size) == len(entry.pad) < 4 and min(entry.global_size) > 0
-        if not (sound and entry.builds and entry.builds[0].right and entry.multiple > 0):
+        if not (sound and entry.variants and entry.variants[0].right and entry.multiple > 0):
             raise ValueError("an entry has no sizes")
         return entry
 
 
 def belongs(entry: Entry, macros: Macros) -> bool:
     """The kernel has the entry's options, apart from the macros that were tuned."""
-    if not (tuned := entry.builds[0].macros):
+    if not (tuned := entry.variants[0].macros):
         return entry.macros == macros
     return all(
         entry.macros.get(name) == macros.get(name)
@@ -161,6 +168,7 @@ def _size(text: str) -> Size:
 
 
 _NAMES = [field.name for field in fields(Entry)]
-_fields_of = operator.itemgetter(*_NAMES)
+_KEYS = ["builds" if name == "variants" else name for name in _NAMES]
+_fields_of = operator.itemgetter(*_KEYS)
 _TYPES = [get_origin(field.type) or field.type for field in fields(Entry)]
 _TYPES[_NAMES.index("global_size")] = list  # as JSON gives it

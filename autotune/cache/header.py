@@ -1,14 +1,15 @@
 """The cache as a C99 header."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
+from autotune.cache import store
 from autotune.cache.entry import Entry
-from autotune.cache.store import DeviceCache
-from autotune.cache.table import measured_size
+from autotune.cache.trust import sizes_without_source
+from autotune.errors import StorageError
 from autotune.sizes import Size, three
 
 
@@ -18,12 +19,23 @@ class Header:
     count: int
     left_out: list[str]
 
+    def write(self, path: Path) -> None:
+        try:
+            path.write_text(self.text)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write {path}: {error.strerror}. Name another file."
+            ) from None
 
-def make_header(caches: Iterable[DeviceCache]) -> Header:
-    """C cannot see a kernel's source, so a name that stands for two kernels gets no answer."""
+
+def make_header(only: Sequence[str]) -> Header:
+    """C cannot see a kernel's source, so a name that stands for two kernels gets no answer.
+
+    `only` names the kernels to include, if not all.
+    """
     named: dict[tuple[str, str], list[tuple[str, Entry]]] = {}
-    for cache in caches:
-        for entry in cache.entries:
+    for cache in filter(None, map(store.read_whole, store.cache_files())):
+        for entry in (entry for entry in cache.entries if entry.is_among(only)):
             named.setdefault((cache.device, entry.kernel), []).append((cache.platform, entry))
     rows: dict[tuple[bytes, bytes, int, Size], Size] = {}
     left_out = []
@@ -36,10 +48,10 @@ def make_header(caches: Iterable[DeviceCache]) -> Header:
             )
         elif len({platform for platform, _ in found}) > 1:
             left_out.append(f"{kernel} on {device}: two platforms name their device so")
-        elif any(entry.builds[0].macros or entry.grid for entry in entries):
+        elif any(entry.variants[0].macros or entry.grid for entry in entries):
             left_out.append(f"{kernel} on {device}: its sizes need macros or a grid")
         else:
-            for global_size, size in _sizes(entries):
+            for global_size, size in sizes_without_source(entries):
                 rows[device.encode(), kernel.encode(), len(size), three(global_size)] = three(size)
     lines = [
         f"    {{{_literal(device)}, {_literal(kernel)}, {axes}, "
@@ -48,16 +60,6 @@ def make_header(caches: Iterable[DeviceCache]) -> Header:
     ]
     template = Template(Path(__file__).with_name("header.h").read_text())
     return Header(template.substitute(rows="".join(lines)), len(lines), left_out)
-
-
-def _sizes(entries: Sequence[Entry]) -> Iterable[tuple[Size, Size]]:
-    """From the newest driver only: a size may have become illegal since an older one."""
-    wrong = {size for entry in entries for size in entry.builds[0].wrong_sizes}
-    restricted = any(entry.restricted for entry in entries)
-    for entry in entries:
-        size = measured_size(entry.builds[0], entry.global_size, wrong)
-        if size and entry.driver == entries[-1].driver and (restricted or not entry.default_wins):
-            yield entry.global_size, size
 
 
 def _array(size: Size) -> str:

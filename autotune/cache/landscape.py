@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autotune.cache.entry import Build, Entry, Seen
+from autotune.cache.entry import Entry, Seen, Variant
 from autotune.search.constants import INFERENCE
 from autotune.search.prior import Floats, Hardware, correlation, describe, soften
 from autotune.sizes import Size
@@ -22,12 +22,12 @@ class Landscape(NamedTuple):
     slope: float  # of the prior, in the posterior mean
 
     @classmethod
-    def fit(cls, nearest: Sequence[tuple[Entry, Build]], hardware: Hardware) -> "Landscape":
+    def fit(cls, nearest: Sequence[tuple[Entry, Variant]], hardware: Hardware) -> "Landscape":
         """A Gaussian process on the timings of these entries, the nearest first."""
         described, log_times, ranks, log_works = [], [], [], []
         nearest_items = math.prod(nearest[0][0].global_size)
-        for rank, (entry, build) in enumerate(nearest):
-            sample = _sample(build.seen)
+        for rank, (entry, variant) in enumerate(nearest):
+            sample = _sample(variant.seen)
             sizes = np.array([seen.local_size for seen in sample])
             described.append(describe(sizes, entry.global_size, hardware))
             log_work = math.log(math.prod(entry.global_size) / nearest_items)

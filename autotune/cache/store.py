@@ -96,8 +96,8 @@ def read_whole(path: Path) -> DeviceCache | None:
     cache = read(path)
     try:
         for entry in cache.entries if cache else ():
-            for build in entry.builds:
-                build.check()
+            for variant in entry.variants:
+                variant.check()
     except ValueError as error:
         raise damaged(path, error) from None
     return cache
@@ -131,8 +131,8 @@ def distrust(device: DeviceCache, code: Code, global_size: Size, sizes: Sequence
     def restricted(entry: Entry) -> Entry:
         # A size stays right where it was seen to be; the mark keeps it from other global sizes.
         marks = [size for size in sizes if len(size) == len(entry.global_size)]
-        builds = [replace(b, wrong=b.without(marks).wrong) for b in entry.builds]
-        return replace(entry, builds=builds, restricted=True, default_wins=False)
+        variants = [replace(b, wrong=b.without(marks).wrong) for b in entry.variants]
+        return replace(entry, variants=variants, restricted=True, default_wins=False)
 
     def revise(entries: Sequence[Entry]) -> list[Entry]:
         kept = [e for e in entries if not (concerned(e) and e.global_size == global_size)]
@@ -185,25 +185,25 @@ def _reconcile(old: Entry, new: Entry, retuned: bool) -> Entry:
     keep, other = (old, new) if old.complete and not new.complete else (new, old)
     wrong: dict[str, set[Size]] = {}
     for entry in (old, new):
-        for build in entry.builds:
-            known = wrong.setdefault(build.name, set())
+        for variant in entry.variants:
+            known = wrong.setdefault(variant.name, set())
             if retuned and entry is new and keep is new:
-                known -= {seen.local_size for seen in build.seen}
-            known |= build.wrong_sizes
+                known -= {seen.local_size for seen in variant.seen}
+            known |= variant.wrong_sizes
     for first, second in ((keep, other), (other, keep)):
-        names = {build.name for build in first.builds}
-        extra = [replace(b, right="") for b in second.builds if b.name not in names and b.wrong]
-        builds = [build.without(wrong[build.name]) for build in (*first.builds, *extra)]
-        if any(build.right for build in builds):
+        names = {variant.name for variant in first.variants}
+        extra = [replace(b, right="") for b in second.variants if b.name not in names and b.wrong]
+        variants = [variant.without(wrong[variant.name]) for variant in (*first.variants, *extra)]
+        if any(variant.right for variant in variants):
             break
     else:  # each found all of the other's sizes wrong
         return new
     restricted = first.restricted or any(wrong.values())
     restricted |= second.restricted and not (retuned and first is new)
-    builds.sort(key=lambda build: not build.right)
+    variants.sort(key=lambda variant: not variant.right)
     return replace(
         first,
-        builds=builds,
+        variants=variants,
         restricted=restricted,
         default_wins=first.default_wins and not restricted,
     )

@@ -1,6 +1,7 @@
 """Running a script or module as `python` would."""
 
 import builtins
+import os
 import runpy
 import sys
 import threading
@@ -8,11 +9,33 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
+from autotune.cache.store import cache_dir
+from autotune.capturing.python import hooks
+from autotune.capturing.python.applier import applying
+from autotune.capturing.python.recorder import capture
+from autotune.capturing.record import Record
 from autotune.errors import ProblemError
 
 
-def run_program(target: str, args: Sequence[str], is_module: bool) -> int:
+def run_applying(command: Sequence[str], is_module: bool) -> int:
+    """Run it with the stored sizes, and return its exit status."""
+    with applying():
+        return _run(command[0], command[1:], is_module)
+
+
+def run_capturing(
+    command: Sequence[str], is_module: bool, max_bytes: int, max_launches: int
+) -> tuple[int, list[Record] | None]:
+    """Its exit status and its launches; None for those in a child that the program forked."""
+    process = os.getpid()
+    with hooks.profiling_queues(), capture(max_bytes, max_launches) as captured:
+        status = _run(command[0], command[1:], is_module)
+    return status, captured.records if os.getpid() == process else None
+
+
+def _run(target: str, args: Sequence[str], is_module: bool) -> int:
     """Its exit status. It stays `__main__` afterwards, for its threads and exit handlers."""
+    cache_dir()  # settled before the program changes directory
     path = Path(target).absolute()
     if not (is_module or path.is_file()):
         raise ProblemError(f"There is no file {target!r}. Name the program as you would to python.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from autotune.candidate import Candidate
-from autotune.capturing.recorder import Record
+from autotune.capturing.record import Record
 from autotune.errors import AutotuneError
 from autotune.sizes import format_size
 from autotune.tuning.settings import Progress

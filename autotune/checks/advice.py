@@ -1,6 +1,9 @@
 """What to tell the user when the checks stop a run."""
 
-from autotune.candidate import Candidate
+from collections.abc import Sequence
+
+from autotune.candidate import Candidate, Trial
+from autotune.kernel.signature import ArgInfo
 from autotune.sizes import Size, format_size
 
 
@@ -33,20 +36,20 @@ def observes_nothing() -> str:
     )
 
 
-def disagrees_with_itself(candidate: Candidate, fault: str) -> str:
+def disagrees_with_itself(candidate: Candidate, reason: str) -> str:
     return (
         f"The kernel disagrees with itself: two launches at one size ({candidate}) on the same "
-        f"data differ in {fault}. Nothing was stored. Look for a race or uninitialised memory. If "
+        f"data differ in {reason}. Nothing was stored. Look for a race or uninitialised memory. If "
         "the difference is harmless, widen `rtol` (--rtol) or compare what matters with `observe`."
     )
 
 
 def sizes_disagree(
-    anchor: Candidate, driver_size: Size | None, other: Candidate, fault: str, partly: bool
+    reference: Candidate, driver_choice: Size | None, other: Candidate, reason: str, partly: bool
 ) -> str:
-    known = driver_size and not anchor.local_size
-    first = f"{anchor} ({format_size(driver_size)})" if known else str(anchor)
-    example = other.local_size or anchor.local_size
+    known = driver_choice and reference.is_default
+    first = f"{reference} ({format_size(driver_choice)})" if known else str(reference)
+    example = other.local_size or reference.local_size
     remedy = (
         "Add that argument to `reference`: its expected array, or None if it is scratch space."
         if partly
@@ -55,11 +58,25 @@ def sizes_disagree(
         "or give the expected output as reference={argument index: array}."
     )
     return (
-        f"Local sizes disagree: {other} gives other output than {first}, in {fault}. "
+        f"Local sizes disagree: {other} gives other output than {first}, in {reason}. "
         f"Nothing says which is right, so nothing was stored. {remedy}"
     )
 
 
-def first_error(build_message: str) -> str:
-    log = build_message.splitlines()[1:] or [build_message]
-    return next((line for line in log if "error" in line.lower()), log[0]).strip()[:300]
+def nothing_right(trials: Sequence[Trial]) -> str:
+    first = next((trial for trial in trials if trial.harmful), trials[0])
+    if all(trial.broke_out for trial in trials):
+        return reference_crashes(first.candidate, first.reason)
+    return (
+        f"None of the {len(trials)} launches gave the right output, so nothing was stored. "
+        f"For {first.candidate}: {first.reason}. Check the reference and the arguments; "
+        "for floats, see whether `rtol` (--rtol) is too tight."
+    )
+
+
+def length_varies(argument: ArgInfo) -> str:
+    return (
+        f"The length of {argument} depends on the candidate, so outputs cannot be compared as they "
+        "are. Give `observe`, a function from the arguments to the value that matters, such as "
+        "lambda args: args[1].sum()."
+    )

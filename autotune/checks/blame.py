@@ -1,26 +1,44 @@
-"""Finding the candidate behind a crash, which need not be the one that was running."""
+"""Whose fault it is. The candidate that was running need not be the one that did the damage."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
-from autotune.candidate import Candidate, Status, Trial
+from autotune.candidate import Candidate
 from autotune.checks import advice
+from autotune.checks.check import Fault
 from autotune.errors import CheckError
-from autotune.worker.client import WorkerLost
 
-T = TypeVar("T")
-Survives = Callable[[Sequence[Candidate]], bool]  # launches them in a fresh worker
-CheckReference = Callable[[Candidate, WorkerLost], None]
+_REPEATS = 4  # of a difference, before two sizes are said to disagree
 
-_ATTEMPTS = 4
+
+class Damaged(Exception):
+    """The reference launch went wrong in one worker and is right in a fresh one."""
+
+
+def confirm_fault(
+    candidate: Candidate,
+    fault: Fault,
+    reference: Candidate,
+    fault_of: Callable[[Candidate], Fault | None],
+    restart: Callable[[], None],
+) -> None:
+    """Raise unless the fault is the candidate's own. `fault_of` launches one again."""
+    for _ in range(1 if fault.certain else _REPEATS):
+        if own := fault_of(reference):
+            unstable = advice.disagrees_with_itself(reference, own.reason)
+            restart()
+            if any(fault_of(reference) for _ in range(2 * _REPEATS)):
+                raise CheckError(unstable)
+            raise Damaged(unstable)
+        if not fault.certain and not fault_of(candidate):
+            raise CheckError(advice.disagrees_with_itself(candidate, fault.reason))
 
 
 def find_culprits(
     running: Sequence[Candidate],
     earlier: Sequence[Candidate],
-    survives: Survives,
+    survives: Callable[[Sequence[Candidate]], bool],
 ) -> list[Candidate]:
-    """Empty if the crash does not come back."""
+    """Those behind a crash; none if it does not come back. `survives` uses a fresh worker."""
     if guilty := [candidate for candidate in running if not survives([candidate])]:
         return guilty
     suspects = list(earlier)
@@ -30,60 +48,3 @@ def find_culprits(
         half = len(suspects) // 2
         suspects = suspects[half:] if survives([*suspects[:half], *running]) else suspects[:half]
     return suspects
-
-
-class Damaged(Exception):
-    """The anchor went wrong in one worker and is right in a fresh one."""
-
-
-class Recovery:
-    """Keeps a run going when its worker is lost, and decides who is to blame."""
-
-    def __init__(
-        self, restart: Callable[[], None], survives: Survives, check_reference: CheckReference
-    ) -> None:
-        """`check_reference` is shown each candidate before it is blamed, and may stop the run."""
-        self._restart, self._survives, self._check_reference = restart, survives, check_reference
-        self.failures: dict[Candidate, Trial] = {}
-        self.history: dict[Candidate, None] = {}  # what this worker has run, in order
-        self.broken = False  # the worker must be replaced before it is used
-        self._suspected: set[Candidate] = set()
-
-    def attempt(
-        self, candidates: Sequence[Candidate], action: Callable[[Sequence[Candidate]], T]
-    ) -> T:
-        """Do it for the candidates that are not found guilty on the way."""
-        for _ in range(_ATTEMPTS + len(candidates)):
-            alive = [candidate for candidate in candidates if candidate not in self.failures]
-            if self.broken:
-                self._restart()
-            earlier = list(self.history)
-            try:
-                return action(alive)
-            except Damaged as damage:
-                lost = WorkerLost("other launches go wrong")
-                if not self.blame(alive, earlier, lost):
-                    raise CheckError(advice.disagrees_with_itself(*damage.args)) from None
-            except WorkerLost as error:
-                self.blame(alive, earlier, lost := error)
-        raise lost
-
-    def blame(
-        self, running: Sequence[Candidate], earlier: Sequence[Candidate], lost: WorkerLost
-    ) -> bool:
-        """False if nobody could be shown to be guilty."""
-        self.broken = True
-        alone = running[0] if len(running) == 1 else None
-        if alone and (lost.timed_out or lost.in_build or alone in self._suspected):
-            guilty = [alone]
-        else:
-            others = [c for c in earlier if c not in (*running, *self.failures)]
-            guilty = find_culprits(running, others, self._survives)
-            if alone and not guilty:  # a second unexplained crash will count against it
-                self._suspected.add(alone)
-        for candidate in guilty:
-            self._check_reference(candidate, lost)
-            late = "" if candidate in running else "damages memory, and later "
-            status: Status = "timeout" if lost.timed_out else "crashed"
-            self.failures[candidate] = Trial(candidate, status, reason=late + lost.reason)
-        return bool(guilty)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from autotune.errors import ProblemError
+from autotune.kernel.signature import ArgInfo, DType, lanes
 from autotune.opencl.arguments import Array, Data
 from autotune.opencl.inspector import Lane
-from autotune.opencl.signature import DType, Parameter, lanes
 
 DEFAULT_RTOL = {2: 4e-3, 4: 1e-4, 8: 1e-9}  # by the size of the float
 _WINDOWS, _WINDOW_BYTES = 8, 4096
@@ -94,7 +94,7 @@ def value_difference(got: Any, want: Any, rtol: float | None, atol: float | None
     return found and found.removeprefix("index 0 " if len(a) == dtype.itemsize else "")
 
 
-def as_expected(value: Any, given: Any, data: Data, parameter: Parameter) -> Data:
+def laid_out_like(value: Any, given: Any, data: Data, info: ArgInfo) -> Data:
     """A reference array, laid out as the argument is."""
     expected = np.asarray(value.get() if hasattr(value, "base_data") else value)
     if isinstance(given, np.ndarray) and given is not data.array and expected.shape == given.shape:
@@ -116,7 +116,7 @@ def as_expected(value: Any, given: Any, data: Data, parameter: Parameter) -> Dat
     elif expected.nbytes == size and not expected.dtype.hasobject:
         return Data(expected)
     raise ProblemError(
-        f"The reference for {parameter} must be {data.array.size} values of {data.array.dtype}, "
+        f"The reference for {info} must be {data.array.size} values of {data.array.dtype}, "
         f"but got {expected.size} of {expected.dtype}."
     )
 

@@ -7,9 +7,8 @@ import typer
 
 from autotune.cli import options as o
 from autotune.cli.output import out, plain, print_json
-from autotune.errors import DeviceError
 from autotune.opencl.devices import DeviceInfo, list_devices, match
-from autotune.worker.client import lease
+from autotune.tuning.devices import driver_faults
 
 
 def devices(
@@ -25,7 +24,7 @@ def devices(
     for info in [match(device, found)] if device else found:
         report = {"index": found.index(info), **asdict(info)}
         if check:
-            report["faults"] = _faults(info)
+            report["faults"] = driver_faults(info)
         reports.append(report)
         if not as_json:
             _print(found.index(info), info, report.get("faults"))
@@ -35,15 +34,6 @@ def devices(
         out.print("A kernel has a group limit of its own, often lower: see `autotune space`.")
     if any(report.get("faults") for report in reports):
         raise typer.Exit(1)
-
-
-def _faults(info: DeviceInfo) -> list[str]:
-    with lease() as worker:
-        try:
-            worker.open(info)
-            return list(worker.call("check_driver"))
-        except DeviceError as error:
-            return [str(getattr(error, "reason", error))]
 
 
 def _print(index: int, info: DeviceInfo, faults: list[str] | None) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from autotune.errors import ProblemError
 from autotune.sizes import parse_size
-from autotune.targets.load import Flags, parse_setting
+from autotune.targets.load import Flags, parse_keyword
 
 
 def _option(*names: str, metavar: str, help: str) -> Any:
@@ -47,7 +47,7 @@ Params = Annotated[
     list[str] | None,
     _option("--param", metavar="NAME=1,2,4", help="Search this macro's values too."),
 ]
-Settings = Annotated[
+Keywords = Annotated[
     list[str] | None,
     _option(
         "--set", metavar="NAME=VALUE", help="Pass to a .py file's problems(), as in images=1000."
@@ -70,7 +70,7 @@ def flags(
     includes: list[str] | None,
     options: list[str] | None,
     params: list[str] | None,
-    settings: list[str] | None,
+    keywords: list[str] | None,
     seed: int = 0,
     **overrides: Any,
 ) -> Flags:
@@ -84,7 +84,7 @@ def flags(
             *(f"-I{i}" for i in includes or ()),
             *(options or ()),
         ],
-        settings=dict(map(parse_setting, settings or ())),
+        keywords=dict(map(parse_keyword, keywords or ())),
         overrides={k: v for k, v in overrides.items() if v is not None and v is not False},
         seed=seed,
     )

@@ -32,7 +32,7 @@ class Bars:
 
         def advance(trial: Trial, legal: int) -> None:
             nonlocal tried, best_us
-            tried += bool(trial.candidate.local_size)
+            tried += not trial.candidate.is_default
             best_us = min(best_us, trial.median_us) if trial.right else best_us
             best = f", best {format_time(best_us)}" if best_us < float("inf") else ""
             status = f"{min(tried, legal)} of {legal:,} tried{best}"

@@ -1,16 +1,12 @@
 """`autotune run`"""
 
-import os
 import sys
 from typing import Annotated
 
 import typer
 
-from autotune.cache.store import cache_dir
-from autotune.capturing import hooks
-from autotune.capturing.applier import applying
-from autotune.capturing.program import run_program
-from autotune.capturing.recorder import MAX_BYTES, MAX_LAUNCHES, Record, capture
+from autotune.capturing.program import run_applying, run_capturing
+from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Record
 from autotune.capturing.savings import tune_record
 from autotune.cli.output import err, format_time, print_table
 from autotune.cli.progress import Bars
@@ -37,15 +33,11 @@ def run(
     ] = MAX_LAUNCHES,
 ) -> None:
     """Run a pyopencl program, unchanged, with the stored sizes wherever it passes None."""
-    cache_dir()  # settled before the program changes directory
     if not tune:
-        with applying():
-            sys.exit(run_program(program[0], program[1:], module))
-    process = os.getpid()
-    with hooks.profiling_queues(), capture(int(max_memory * 2**30), max_launches) as launches:
-        status = run_program(program[0], program[1:], module)
-    if os.getpid() == process:  # not a child that the program forked
-        _report(launches.records, budget)
+        sys.exit(run_applying(program, module))
+    status, records = run_capturing(program, module, int(max_memory * 2**30), max_launches)
+    if records is not None:
+        _report(records, budget)
     sys.exit(status)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from autotune.candidate import Candidate, format_macros
-from autotune.cli.output import format_time, out, plain, print_table, print_title
-from autotune.sizes import format_size
+from autotune.cli.output import format_time, out, plain, print_json, print_table, print_title
+from autotune.sizes import DEFAULT_LAUNCH, format_size
 from autotune.tuning.result import Result
 
 _LISTED = 5
@@ -42,7 +42,16 @@ def print_result(result: Result) -> None:
     out.print()
 
 
-def print_overview(done: Sequence[tuple[str | None, Result]]) -> None:
+def print_all(done: Sequence[tuple[str | None, Result]], as_json: bool) -> None:
+    """After the last result, each with its problem's task."""
+    if as_json:
+        objects = [_as_json(result) for _, result in done]
+        print_json(objects[0] if len(objects) == 1 else objects)
+    elif len(done) > 1:
+        _print_overview(done)
+
+
+def _print_overview(done: Sequence[tuple[str | None, Result]]) -> None:
     """One line each. Of the problems that share a task and a device, the fastest is marked."""
     several = len({result.device for _, result in done}) > 1
     rows = []
@@ -64,8 +73,8 @@ def print_overview(done: Sequence[tuple[str | None, Result]]) -> None:
     print_table(["Device"] * several + headers, rows)
 
 
-def as_json(result: Result) -> dict[str, Any]:
-    plain_fields = {k: v for k, v in vars(result).items() if k not in ("rows", "trials")}
+def _as_json(result: Result) -> dict[str, Any]:
+    plain_fields = {k: v for k, v in vars(result).items() if k not in ("rows", "trials", "study")}
     rejected = [
         _candidate(trial.candidate) | {"status": trial.status, "reason": trial.reason}
         for trial in result.rejected
@@ -79,11 +88,11 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def _tried(result: Result) -> int:
-    return sum(row["local_size"] != "default" for row in result.rows)
+    return sum(row["local_size"] != DEFAULT_LAUNCH for row in result.rows)
 
 
 def _candidate(candidate: Candidate) -> dict[str, Any]:
-    return {"local_size": candidate.local_size or None, "parameters": candidate.parameters}
+    return {"local_size": candidate.local_size, "parameters": candidate.parameters}
 
 
 def _winner(result: Result) -> str:
@@ -97,7 +106,7 @@ def _bandwidth(result: Result) -> str:
 
 
 def _default(result: Result) -> str:
-    row = next((row for row in result.rows if row["local_size"] == "default"), None)
+    row = next((row for row in result.rows if row["local_size"] == DEFAULT_LAUNCH), None)
     if row is None:
         return "none: the kernel requires a size"
     size = (

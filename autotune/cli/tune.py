@@ -1,25 +1,22 @@
 """`autotune tune`"""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from autotune.candidate import Candidate
 from autotune.cli import options as o
 from autotune.cli import summary
-from autotune.cli.output import err, plain, print_json
+from autotune.cli.output import err, plain
 from autotune.cli.progress import Bars
-from autotune.errors import AutotuneError, ReportError, StorageError, UnusableDevice
-from autotune.opencl.devices import DeviceInfo
-from autotune.opencl.origin import code_of
-from autotune.problem import Problem
-from autotune.report.formats.csv import write_csv
+from autotune.errors import AutotuneError
+from autotune.report.write import refuse_same_file, write_reports
 from autotune.sizes import parse_size
-from autotune.targets import load as targets
-from autotune.tuning import tune as tuning
-from autotune.tuning.devices import choose_devices, side_by_side
+from autotune.targets.load import load, locate
+from autotune.tuning.batch import Batch
 from autotune.tuning.result import Result
+from autotune.tuning.settings import Progress, Settings
 
 
 def _file(help: str) -> Any:
@@ -41,7 +38,7 @@ def tune(
     includes: o.Includes = None,
     options: o.Options = None,
     params: o.Params = None,
-    settings: o.Settings = None,
+    keywords: o.Keywords = None,
     pad: o.Pad = False,
     reference: Annotated[
         str | None, typer.Option(metavar="SIZE", help="A local size known to be right.")
@@ -77,94 +74,45 @@ def tune(
 ) -> None:
     """Find the fastest local size whose output is right, and store it."""
     flags = o.flags(
-        kernel, global_sizes, args, defines, includes, options, params, settings, seed,
+        kernel, global_sizes, args, defines, includes, options, params, keywords, seed,
         pad=pad, rtol=rtol, atol=atol,
         reference=parse_size(reference, "reference size") if reference else None,
     )  # fmt: skip
     reports = [*(also or ())]
     if also:  # `--also a.csv b.csv` leaves the second among the targets
         reports += [Path(t) for t in target if t.lower().endswith((".csv", ".json", ".gz"))]
-    paths = [targets.locate(t) for t in target if Path(t) not in reports]
-    _check_outputs([csv, html, t4], [*paths, *reports])
-    groups = choose_devices(device)
-    only = groups[0][0] if sum(map(len, groups)) == 1 else None
-    others = _read(reports)
-    done: list[tuple[str | None, Result]] = []
-    errors: list[AutotuneError] = []
-
-    def tune_on(info: DeviceInfo, problem: Problem) -> None:
-        name = code_of(problem.kernel).name
-        try:
-            with bars.track(name if only else f"{name} on {info.name}", exhaustive) as progress:
-                result = tuning.tune(
-                    problem, device=info, budget=budget, timeout=timeout, exhaustive=exhaustive,
-                    seed=seed, cold=cold, beyond_kernel_limit=beyond_kernel_limit,
-                    also=_leaders(others, name, problem), storage=storage, progress=progress,
-                )  # fmt: skip
-        except AutotuneError as error:  # the other problems and devices go on
-            if only and isinstance(error, UnusableDevice):
-                raise
-            errors.append(error)
-            err.print(plain(f"Error: {error}" if only else f"Error on {info.name}: {error}"))
-            if not (isinstance(error, StorageError) and isinstance(error.result, Result)):
-                return
-            result = error.result
-        done.append((problem.task, result))
-        if not as_json:
-            with bars.paused():
-                summary.print_result(result)
-
-    bars = Bars()
+    paths = [locate(t) for t in target if Path(t) not in reports]
+    refuse_same_file([csv, html, t4], [*paths, *reports])
+    how = Settings(
+        budget=budget, timeout=timeout, exhaustive=exhaustive, seed=seed, cold=cold,
+        beyond_kernel_limit=beyond_kernel_limit, storage=storage,
+    )  # fmt: skip
+    batch = Batch(device, how, reports, _Terminal(exhaustive, quiet=as_json))
     try:
         for path in paths:
-            for problem in targets.load(path, flags, only):
-                side_by_side(groups, lambda info: tune_on(info, problem))  # noqa: B023
+            for problem in load(path, flags, batch.only_device):
+                batch.tune(problem)
     finally:  # what is finished is reported, even after Ctrl-C
-        if as_json and done:
-            objects = [summary.as_json(result) for _, result in done]
-            print_json(objects[0] if len(objects) == 1 else objects)
-        elif len(done) > 1:
-            summary.print_overview(done)
-        if done:
-            _write([result for _, result in done], csv, html, t4)
-    if errors:
+        if batch.done:
+            summary.print_all(batch.done, as_json)
+            write_reports([result.rows for _, result in batch.done], csv=csv, html=html, t4=t4)
+    if batch.errors:
         raise typer.Exit(1)
 
 
-def _check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
-    taken = [path.resolve() for path in inputs]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise ReportError(f"{path} is named twice and would be overwritten. Name another file.")
-        taken.append(path.resolve())
+class _Terminal:
+    """Shows a batch as it goes."""
 
+    def __init__(self, exhaustive: bool, quiet: bool) -> None:
+        self._bars, self._exhaustive, self._quiet = Bars(), exhaustive, quiet
 
-def _read(reports: list[Path]) -> Any:
-    if not reports:
-        return None
-    from autotune.report.read import read_reports
+    def tuning(self, kernel: str, device: str) -> AbstractContextManager[Progress]:
+        return self._bars.track(f"{kernel} on {device}" if device else kernel, self._exhaustive)
 
-    return read_reports(reports)
+    def failed(self, error: AutotuneError, device: str) -> None:
+        err.print(plain(f"Error on {device}: {error}" if device else f"Error: {error}"))
 
-
-def _leaders(others: Any, kernel: str, problem: Problem) -> list[Candidate]:
-    if others is None:
-        return []
-    from autotune.report.compare.leaders import leading_candidates as leading_sizes
-
-    return [Candidate(*pair) for pair in leading_sizes(others, kernel, problem.global_size)]
-
-
-def _write(results: list[Result], csv: Path | None, html: Path | None, t4: Path | None) -> None:
-    rows = [row for result in results for row in result.rows]
-    if csv:
-        write_csv(rows, csv)
-    if html:
-        from autotune.report.compare.comparison import compare
-        from autotune.report.page.html import write_html
-
-        write_html(compare(*(result.trials for result in results)), html)
-    if t4:
-        from autotune.report.formats.t4 import write_t4
-
-        write_t4(rows, t4)
+    def finished(self, result: Result) -> None:
+        if not self._quiet:
+            with self._bars.paused():
+                summary.print_result(result)

@@ -1,9 +1,8 @@
 """Measuring on a real device, where any launch may be wrong, crash or never end."""
 
 import contextlib
-import random
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,287 +10,143 @@ from numpy.typing import NDArray
 
 from autotune.candidate import Candidate, Trial
 from autotune.checks import advice
-from autotune.checks.blame import Damaged, Recovery
-from autotune.checks.reference import POISON, Checker, Outcome, Start
-from autotune.errors import BuildError, CheckError, Disagreement
+from autotune.checks.blame import confirm_fault
+from autotune.checks.check import Fault
+from autotune.errors import BuildError, Disagreement
+from autotune.measure.adoption import adopt
 from autotune.measure.builders import Builders
-from autotune.sizes import Size
-from autotune.space.limits import Limits, Sizes
+from autotune.measure.launcher import Launcher
+from autotune.measure.recovery import Recovery
+from autotune.space.limits import Sizes
 from autotune.worker.client import WorkerLost
-from autotune.worker.session import Launch, Session
+from autotune.worker.session import Invocation
 from autotune.worker.workspace import Refused
 
-FIRST_TIMEOUT_S = 60.0
-_SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best
-_ATTEMPTS = 4
 
-
-class LiveDevice:
-    """A Measurer. The first candidate that is right becomes the anchor of all later checks."""
+class LiveMeasurer:
+    """A Measurer. The first candidate that passes its check becomes the reference launch."""
 
     def __init__(
         self,
-        session: Session,
+        launcher: Launcher,
         builders: Builders,
-        driver_size: Size | None,
-        *,
-        timeout_s: float | None,
         beyond_kernel_limit: bool,
-        cold: bool,
-        seed: int,
+        excluded: Collection[Candidate],
     ) -> None:
-        self._session, self._problem, self._builders = session, session.problem, builders
-        self._driver_size, self._timeout_s = driver_size, timeout_s
-        self._beyond, self.flushes, self._random = beyond_kernel_limit, cold, random.Random(seed)
-        self.checker = Checker(session)
-        self.anchor: Candidate | None = None
-        self._recovery = Recovery(self._restart, self._survives, self._check_reference)
-        self.failures = self._recovery.failures
-        self.unwanted: set[Candidate] = set()  # left out by the user, so free to disagree
-        self.shares_builds = self._problem.defines is None
-        self._launches: dict[Candidate, Launch] = {}
-        self._launch_s = timeout_s or FIRST_TIMEOUT_S
-        self._overhead_s = 30.0  # restoring, checking, and drivers that compile at first launch
-        self._took_s: dict[Candidate, float] = {}  # the last checked launch, all included
+        """The problem leaves `excluded` out, so if one of those differs, it is the wrong one."""
+        self._launcher, self._builders, self._recovery = launcher, builders, Recovery(launcher)
+        self._session, self._problem = launcher.session, launcher.session.problem
+        self._beyond_kernel_limit, self._excluded = beyond_kernel_limit, excluded
+        self._untimeable: dict[Candidate, Trial] = {}
+        self.shares_builds, self.cold = self._problem.defines is None, launcher.cold
+
+    @property
+    def failures(self) -> dict[Candidate, Trial]:
+        convicted = self._recovery.convicted.items()
+        padded = {c: replace(trial, padded=self._problem.pads(c)) for c, trial in convicted}
+        return padded | self._untimeable
 
     @property
     def builders(self) -> int:
         return self._builders.count
 
+    def clock_s(self) -> float:
+        return time.perf_counter()
+
     def is_built(self, candidate: Candidate) -> bool:
         return self._session.key(candidate) in self._session.builds
 
     def build(self, candidates: Sequence[Candidate]) -> None:
-        keys = [self._session.key(candidate) for candidate in candidates]
-        for key in self._builders.build(keys):
-            try:
-                if not self._recovery.broken:
-                    with contextlib.suppress(BuildError):  # `check` reports it
-                        self._session.build(key)
-            except WorkerLost:
-                self._recovery.broken = True
-
-    def check(self, candidate: Candidate) -> Trial:
-        trials = self._recovery.attempt([candidate], lambda alive: [self._check(c) for c in alive])
-        return trials[0] if trials else self.failures[candidate]
-
-    def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
-        return self._recovery.attempt(candidates, lambda alive: self._time(alive, rounds))
+        for key in self._builders.build([self._session.key(c) for c in candidates]):
+            if self._recovery.worker_is_usable:
+                with contextlib.suppress(BuildError, WorkerLost):  # `check` reports it
+                    self._session.build(key)
 
     def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
         build = self._session.builds.get(self._session.key(candidate))
         if build is None or isinstance(build, Exception):
             return np.full(len(sizes), build is not None)
-        return ~self._limits(build.limits).admits(sizes)
+        return ~(build.limits.lifted() if self._beyond_kernel_limit else build.limits).admits(sizes)
 
     def has_checked(self, candidate: Candidate) -> bool:
-        return candidate in self._took_s
+        return candidate in self._launcher.took_s
 
-    def launch(self, candidate: Candidate) -> Launch:
-        if candidate not in self._launches:
-            launch = self._session.launch(self._concrete(candidate))
-            if not (candidate.local_size or self._problem.follows_size):
-                launch = replace(launch, local_size=None, global_size=self._problem.global_size)
-            self._launches[candidate] = launch
-        return self._launches[candidate]
+    def check(self, candidate: Candidate) -> Trial:
+        trials = self._recovery.attempt([candidate], lambda alive: list(map(self._check, alive)))
+        return trials[0] if trials else self.failures[candidate]
+
+    def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
+        return self._recovery.attempt(candidates, lambda alive: self._time(alive, rounds))
 
     def release(self) -> None:
-        """Free the problem's memory. Damage to the heap may show only now."""
-        try:
-            if self._recovery.broken:
-                self._session.worker.stop()
-            else:
-                self._session.worker.call("clear")
-        except WorkerLost as lost:
-            self._recovery.blame([], list(self._recovery.history), lost)
-        self._recovery.broken = True  # nothing is loaded any more
-
-    def _concrete(self, candidate: Candidate) -> Candidate:
-        """The default launch, with the size that the problem's functions should assume."""
-        assumed = self._driver_size or (1,) * len(self._problem.global_size)
-        return candidate if candidate.local_size else candidate._replace(local_size=assumed)
-
-    def _limits(self, limits: Limits, beyond: bool = False) -> Limits:
-        return limits.lifted() if self._beyond or beyond else limits
-
-    def _stage(self, candidates: Sequence[Candidate]) -> list[Launch]:
-        """Arguments that depend on the candidate are kept only while they are in use."""
-        launches = [self.launch(candidate) for candidate in candidates]
-        self._launches = {c: self._launches[c] for c in (self.anchor, *candidates) if c}
-        held = {data for launch in self._launches.values() for data in launch.memory.values()}
-        self._session.keep_only(held | set(filter(None, self.checker.given.values())))
-        self._recovery.history |= dict.fromkeys(candidates)
-        return launches
-
-    def _run(self, candidate: Candidate, start: Start | None = None) -> Outcome:
-        began = time.perf_counter()
-        outcome = self.checker.run(self.launch(candidate), self._launch_s + self._overhead_s, start)
-        self._took_s[candidate] = time.perf_counter() - began
-        return outcome
+        self._recovery.release()
 
     def _check(self, candidate: Candidate) -> Trial:
         try:
-            (launch,) = self._stage([candidate])
+            (invocation,) = self._launcher.stage([candidate])
         except BuildError as error:
-            return Trial(candidate, "build_failed", reason=advice.first_error(str(error)))
-        shape = launch.global_size, launch.info.limits.kernel_group
-        trial = Trial(candidate, "ok", (), "", *shape)
-        if launch.local_size:
-            # A size that the user or the driver vouches for may exceed the reported limit.
-            vouched = not candidate.local_size or candidate.local_size == self._problem.reference
-            limits = self._limits(launch.info.limits, vouched)
-            if found := limits.objections(
-                launch.local_size, launch.global_size, launch.local_bytes
-            ):
-                return replace(trial, status="refused", reason="; ".join(found))
+            return Trial(candidate, "build_failed", reason=error.first_error)
+        trial = Trial(
+            candidate,
+            "ok",
+            launch_size=invocation.global_size,
+            kernel_limit=invocation.info.limits.kernel_group,
+            padded=self._problem.pads(candidate),
+        )
+        if objections := self._objections(candidate, invocation):
+            return replace(trial, status="refused", reason="; ".join(objections))
         try:
-            outcome = self._run(candidate)
-            if not self.anchor:
-                outcome = self._settle_anchor(candidate, outcome)
-            elif outcome.fault:
-                self._weigh_fault(candidate, outcome)
+            time_us, fault = self._launch(candidate)
         except Refused as refusal:
             return replace(trial, status="refused", reason=str(refusal))
-        # On a CPU, an overrun that reached other memory would have faulted.
-        self._recovery.broken |= outcome.escaped and self._session.device.type != "cpu"
-        if outcome.fault:
-            return replace(trial, status="wrong", reason=outcome.fault, overran=outcome.overran)
-        if self._timeout_s and outcome.time_us > self._timeout_s * 1e6:
-            return replace(trial, status="timeout", reason=f"took over {self._timeout_s} s")
-        if outcome.time_us <= 0:
-            samples = self._time([candidate], 1).get(candidate)
-            return (
-                replace(trial, samples_us=tuple(samples)) if samples else self.failures[candidate]
+        if fault:
+            return replace(trial, status="wrong", reason=fault.reason, overran=fault.overran)
+        if (timeout_s := self._launcher.timeout_s) and time_us > timeout_s * 1e6:
+            return replace(trial, status="timeout", reason=f"took over {timeout_s} s")
+        samples = [time_us] if time_us > 0 else self._time([candidate], 1).get(candidate)
+        return replace(trial, samples_us=tuple(samples)) if samples else self.failures[candidate]
+
+    def _objections(self, candidate: Candidate, invocation: Invocation) -> list[str]:
+        if invocation.local_size is None:
+            return []
+        # A size that the user or the driver vouches for may exceed the reported limit.
+        vouched = candidate.is_default or candidate.local_size == self._problem.reference_size
+        limits = invocation.info.limits
+        limits = limits.lifted() if vouched or self._beyond_kernel_limit else limits
+        sizes = invocation.local_size, invocation.global_size
+        return limits.objections(*sizes, invocation.local_bytes)
+
+    def _launch(self, candidate: Candidate) -> tuple[float, Fault | None]:
+        if reference := self._launcher.reference.candidate:
+            output, fault = self._launcher.check(candidate)
+            if fault and not fault.overran:
+                self._confirm(candidate, fault, reference)
+        else:
+            output, fault = adopt(candidate, self._launcher, self._recovery)
+        # On a CPU, an overrun that reached other memory would have crashed.
+        if fault and fault.escaped and self._session.device.type != "cpu":
+            self._recovery.retire_worker()
+        return output.time_us, fault
+
+    def _confirm(self, candidate: Candidate, fault: Fault, reference: Candidate) -> None:
+        """Raise unless the fault is the candidate's own, and we know which of the two is right."""
+        launcher = self._launcher
+        if candidate in self._excluded:
+            fault = replace(fault, certain=True)
+        confirm_fault(candidate, fault, reference, launcher.fault_of, self._recovery.restart)
+        if not fault.certain:
+            partly = launcher.reference.has_values
+            raise Disagreement(
+                advice.sizes_disagree(
+                    reference, launcher.driver_choice, candidate, fault.reason, partly
+                ),
+                [launcher.sized(each).local_size for each in (reference, candidate)],
             )
-        return replace(trial, samples_us=(outcome.time_us,))
-
-    def _settle_anchor(self, candidate: Candidate, first: Outcome) -> Outcome:
-        checker, launch = self.checker, self.launch(candidate)
-        if first.overran and not checker.has_values:
-            raise CheckError(advice.reference_crashes(candidate, f"it {first.fault}"))
-        if first.fault:
-            return first
-        if not first.changed:
-            raise CheckError(advice.nothing_changes(candidate))
-        checker.adopt(launch, first)
-        self.anchor = candidate
-        again = self._run(candidate, "original")
-        if again.fault:
-            if not checker.has_values:
-                raise CheckError(advice.disagrees_with_itself(candidate, again.fault))
-            self.anchor = None
-            checker.forget()
-            return replace(again, fault=f"disagrees with itself: {again.fault}")
-        self._overhead_s = 3 + 10 * max(0, self._took_s[candidate] - again.time_us / 1e6)
-        self._launch_s = self._timeout_s or 1 + _SLOWEST_RATIO * again.time_us / 1e6
-        checker.overwrites = self._overwrites(candidate)
-        return again
-
-    def _overwrites(self, anchor: Candidate) -> bool:
-        """Is the output the same whatever it held before? Then timing needs no restoring.
-
-        The harmless contents come first, in case the kernel reads them as indexes or counts.
-        """
-        checker, memory = self.checker, self.launch(anchor).memory
-        args = self._problem.args
-        if (
-            not checker.sees_all
-            or callable(args)
-            or any(callable(args[i]) for i in checker.written)
-        ):
-            return False
-        zeros = [] if all(memory[index].zero for index in checker.written) else [0]
-        starts: list[Start] = ["as left", 1, *zeros, POISON]
-        try:
-            failed = next((o for start in starts if (o := self._run(anchor, start)).fault), None)
-            self._recovery.broken = bool(failed and failed.overran)
-        except WorkerLost:
-            self._recovery.broken = True
-            return False
-        return not failed
-
-    def _weigh_fault(self, candidate: Candidate, outcome: Outcome) -> None:
-        """Make sure that the fault is the candidate's own, and that we know which is right."""
-        assert self.anchor
-        if outcome.overran:
-            return
-        vouched = outcome.vouched or candidate in self.unwanted
-        for _ in range(1 if vouched else _ATTEMPTS):
-            if fault := self._run(self.anchor).fault:
-                self._restart()
-                if any(self._run(self.anchor).fault for _ in range(2 * _ATTEMPTS)):
-                    raise CheckError(advice.disagrees_with_itself(self.anchor, fault))
-                raise Damaged(self.anchor, fault)
-            if not vouched and not self._run(candidate).fault:
-                raise CheckError(advice.disagrees_with_itself(candidate, outcome.fault))
-        if not vouched:
-            partly = self.checker.has_values
-            message = advice.sizes_disagree(
-                self.anchor, self._driver_size, candidate, outcome.fault, partly
-            )
-            sizes = [self._concrete(c).local_size for c in (self.anchor, candidate)]
-            raise Disagreement(message, sizes)
 
     def _time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
-        start: Start = "as left" if self.checker.overwrites else "original"
-        jobs = [self.checker.job(launch, start) for launch in self._stage(candidates)]
-        samples: list[list[float]] = [[] for _ in jobs]
-        for _ in range(_ATTEMPTS):  # an event may report 0 ns
-            order = []
-            for done in range(rounds):
-                missing = [number for number, got in enumerate(samples) if len(got) <= done]
-                order += self._random.sample(missing, len(missing))
-            if not order:
-                break
-            usual_s = sum(self._took_s.get(candidates[n], 0) + 0.1 * self.flushes for n in order)
-            timeout_s = self._launch_s + self._overhead_s + 10 * usual_s
-            try:
-                times = self._session.worker.call(
-                    "time", jobs, order, self.flushes, timeout_s=timeout_s
-                )
-            except Refused as refusal:
-                raise WorkerLost(str(refusal)) from None
-            for number, time_us in zip(order, times, strict=True):
-                samples[number] += [time_us] * (time_us > 0)
-        for candidate, got in zip(candidates, samples, strict=True):
-            if len(got) < rounds:
+        samples = self._launcher.time(candidates, rounds)
+        for candidate in candidates:
+            if candidate not in samples:
                 reason = "unusable: the profiling timer reports 0 ns"
-                self.failures[candidate] = Trial(candidate, "refused", reason=reason)
-        return {c: got for c, got in zip(candidates, samples, strict=True) if len(got) == rounds}
-
-    def _check_reference(self, culprit: Candidate, lost: WorkerLost) -> None:
-        if culprit == self.anchor or not (self.anchor or self.checker.has_values):
-            raise CheckError(advice.reference_crashes(culprit, lost.reason, lost.timed_out))
-
-    def _survives(self, candidates: Sequence[Candidate]) -> bool:
-        try:
-            self._restart()
-            for candidate in candidates:
-                try:
-                    self._stage([candidate])
-                    if not self._run(candidate).fault:
-                        self._time([candidate], 2)
-                except (BuildError, Refused):
-                    continue
-            intact = not (self.anchor and self._run(self.anchor).fault)
-            self._session.worker.call("clear")
-        except WorkerLost:
-            return False
-        finally:
-            self._recovery.broken = True
-        return intact
-
-    def _restart(self) -> None:
-        self._session.restart()
-        self.checker.forget()
-        self._recovery.history.clear()
-        self._recovery.broken = False
-        if self.anchor:
-            try:
-                launch = self.launch(self.anchor)
-                outcome = self.checker.run(launch, self._launch_s + 30, "original")
-            except WorkerLost as lost:
-                raise CheckError(advice.reference_crashes(self.anchor, lost.reason)) from None
-            if outcome.fault:
-                raise CheckError(advice.disagrees_with_itself(self.anchor, outcome.fault))
-            self.checker.adopt(launch, outcome)
+                self._untimeable[candidate] = Trial(candidate, "refused", reason=reason)
+        return samples

@@ -1,6 +1,6 @@
-"""All that the search needs of a device."""
+"""All that a tuning run needs of a device. `live.py` has a real one, `recorded.py` a replay."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -9,31 +9,43 @@ from numpy.typing import NDArray
 from autotune.candidate import Candidate, Trial
 from autotune.space.limits import Sizes
 
+Samples = dict[Candidate, list[float]]  # microseconds; those at one position are from one round
+
 
 class Measurer(Protocol):
-    failures: dict[Candidate, Trial]
-    """Candidates that crashed or hung, including those found guilty only later."""
-
     shares_builds: bool
     """One build serves all the local sizes of a variant."""
 
-    flushes: bool
-    """Timed launches start with a cold cache, and so differ from checked ones."""
+    cold: bool
+    """Timed launches start with a flushed cache, and so differ from checked ones."""
+
+    @property
+    def failures(self) -> Mapping[Candidate, Trial]:
+        """Candidates that crashed, hung or cannot be timed, even if they passed at first."""
 
     @property
     def builders(self) -> int:
         """How many builds can run side by side."""
+
+    def clock_s(self) -> float:
+        """The clock by which budgets and costs are counted."""
 
     def is_built(self, candidate: Candidate) -> bool: ...
 
     def build(self, candidates: Sequence[Candidate]) -> None:
         """Get ready to launch these."""
 
+    def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
+        """Which of these sizes cannot run on the build that was made for the candidate."""
+
+    def has_checked(self, candidate: Candidate) -> bool:
+        """False for one that is known only from a journal or another host."""
+
     def check(self, candidate: Candidate) -> Trial:
         """One launch whose output is checked."""
 
-    def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
-        """Microseconds of interleaved launches. A candidate that fails is left out."""
+    def time(self, candidates: Sequence[Candidate], rounds: int) -> Samples:
+        """Interleaved launches. A candidate that fails is left out."""
 
-    def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
-        """Which of these sizes cannot run on the build that was made for the candidate."""
+    def release(self) -> None:
+        """Free the device's memory, which may bring further `failures` to light."""

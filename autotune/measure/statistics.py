@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+TIE = 0.003  # differences below this are not worth telling apart
+LEAST_ROUNDS = 6  # for a confidence interval
+
 
 @dataclass(frozen=True)
 class Ratio:
@@ -13,11 +16,25 @@ class Ratio:
     low: float  # of the 95% confidence interval
     high: float
 
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def is_above_one(self) -> bool:
+        """Measurably, and by more than a tie."""
+        return self.low > 1 and self.value > 1 + TIE
+
+    @property
+    def is_clear(self) -> bool:
+        """Known to within the margin of a tie, or to a small part of the difference."""
+        return self.width < max(2 * TIE, abs(self.value - 1) / 3)
+
 
 def ratio(numerator_us: Sequence[float], denominator_us: Sequence[float]) -> Ratio:
     """Samples at one position come from one round, so drift cancels in their quotient.
 
-    The interval is the sign test's; it needs six rounds.
+    The interval is the sign test's.
     """
     quotients = sorted(a / b for a, b in zip(numerator_us, denominator_us, strict=True))
     cut = _outer_count(len(quotients))

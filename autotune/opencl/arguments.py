@@ -11,7 +11,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from autotune.errors import ProblemError
-from autotune.opencl.signature import DType, Parameter, constant_name, dtype_of, lanes
+from autotune.kernel.signature import ArgInfo, DType, dtype_of, lanes
 from autotune.sizes import Size
 
 Array = NDArray[Any]
@@ -88,32 +88,32 @@ class Data:
 Argument = Data | Local | Sampler | bytes | None
 
 
-def convert(value: Any, parameter: Parameter, type_of: TypeOf) -> Argument:
-    if parameter.kind == "buffer":
-        return None if value is None else _buffer(value, parameter, type_of)
-    if parameter.kind == "image":
-        return _image(value, parameter)
-    if parameter.kind == "value":
-        return _value(value, parameter, type_of)
-    if parameter.kind == "local":
-        return Local(local_bytes(value, parameter))
+def convert(value: Any, info: ArgInfo, type_of: TypeOf) -> Argument:
+    if info.kind == "buffer":
+        return None if value is None else _buffer(value, info, type_of)
+    if info.kind == "image":
+        return _image(value, info)
+    if info.kind == "value":
+        return _value(value, info, type_of)
+    if info.kind == "local":
+        return Local(local_bytes(value, info))
     if not isinstance(value, cl.Sampler | Sampler):
-        raise _mismatch(parameter, value, "an autotune.Sampler or a pyopencl.Sampler")
+        raise _mismatch(info, value, "an autotune.Sampler or a pyopencl.Sampler")
     return Sampler.like(value)
 
 
-def check_count(values: Sequence[Any], signature: Sequence[Parameter], kernel: str) -> None:
+def check_count(values: Sequence[Any], signature: Sequence[ArgInfo], kernel: str) -> None:
     if len(values) != len(signature):
-        names = ", ".join(str(parameter).partition("(")[2][:-1] for parameter in signature)
+        names = ", ".join(info.declaration for info in signature)
         raise ProblemError(
             f"{kernel} takes {len(signature)} arguments ({names}), but got {len(values)}. "
             "Give one for each."
         )
 
 
-def local_bytes(value: Any, parameter: Parameter) -> int:
+def local_bytes(value: Any, info: ArgInfo) -> int:
     if not isinstance(value, cl.LocalMemory) or value.size < 1:
-        raise _mismatch(parameter, value, "pyopencl.LocalMemory(bytes) (--arg 'local TYPE')")
+        raise _mismatch(info, value, "pyopencl.LocalMemory(bytes) (--arg 'local TYPE')")
     return int(value.size)
 
 
@@ -126,9 +126,8 @@ def read_memory(
         if memory.type not in (cl.mem_object_type.IMAGE2D, cl.mem_object_type.IMAGE3D):
             raise ProblemError("Only 2-D and 3-D images can be tuned with. Pass a buffer instead.")
         form, shape = memory.format, cast(Any, memory).shape
-        dtype = np.dtype(
-            _CHANNEL_TYPES.get(constant_name(cl.channel_type, form.channel_data_type), "u1")
-        )
+        channel_type = cast(Any, cl.channel_type).to_string(form.channel_data_type)
+        dtype = np.dtype(_CHANNEL_TYPES.get(channel_type, "u1"))
         host = np.empty((*shape[::-1], memory.element_size // dtype.itemsize), dtype)
         origin = (0,) * len(shape)
         event = cl.enqueue_copy(queue, host, memory, origin=origin, region=shape, **how)
@@ -158,27 +157,27 @@ def check_overlap(values: Sequence[Any]) -> None:
         raise ProblemError("Two sub-buffers overlap. Pass the whole buffer and offsets instead.")
 
 
-def _buffer(value: Any, parameter: Parameter, type_of: TypeOf) -> Data:
+def _buffer(value: Any, info: ArgInfo, type_of: TypeOf) -> Data:
     if hasattr(value, "base_data"):
         value = value.with_queue(value.queue or cl.CommandQueue(value.context)).get()
     elif isinstance(value, cl.MemoryObjectHolder) and not isinstance(value, cl.Image):
         value = read_memory(value)[0]
     if isinstance(value, Bytes):
-        dtype = type_of(parameter.type)
+        dtype = type_of(info.type)
         raw = np.asarray(value)
         return Data(raw if dtype is None or raw.nbytes % dtype.itemsize else raw.view(dtype))
     if not isinstance(value, np.ndarray) or value.dtype.hasobject or value.dtype.kind in "USMm":
-        raise _mismatch(parameter, value, "an array of numbers, a Buffer or None")
+        raise _mismatch(info, value, "an array of numbers, a Buffer or None")
     if not value.size or not value.dtype.isnative:
-        raise _mismatch(parameter, value, "a non-empty array in native byte order, or None")
-    wanted = dtype_of(parameter.type)
+        raise _mismatch(info, value, "a non-empty array in native byte order, or None")
+    wanted = dtype_of(info.type)
     if wanted is not None and not _may_point_at(lanes(wanted)[0][1], value.dtype):
-        raise _mismatch(parameter, value, f"an array of {lanes(wanted)[0][1]}")
+        raise _mismatch(info, value, f"an array of {lanes(wanted)[0][1]}")
     # A Fortran-ordered array goes to the device as it lies in memory, as pyopencl sends it.
     array = value.T if value.flags.f_contiguous and not value.flags.c_contiguous else value
     # The fourth lane of a three-vector is undefined.
     spare_lane = (
-        wanted is not None and parameter.type.endswith("3") and array.nbytes % wanted.itemsize == 0
+        wanted is not None and info.type.endswith("3") and array.nbytes % wanted.itemsize == 0
     )
     return Data(array, record=wanted if spare_lane else None)
 
@@ -193,10 +192,10 @@ def _may_point_at(wanted: DType, given: DType) -> bool:
     return have.kind != "f" and have.itemsize in (1, wanted.itemsize)
 
 
-def _image(value: Any, parameter: Parameter) -> Data:
+def _image(value: Any, info: ArgInfo) -> Data:
     image = read_memory(value)[0] if isinstance(value, cl.Image) else value
     image = Image(image) if isinstance(image, np.ndarray) else image
-    dimensions = {"image2d_t": 2, "image3d_t": 3}.get(parameter.type, 0)
+    dimensions = {"image2d_t": 2, "image3d_t": 3}.get(info.type, 0)
     if isinstance(image, Image) and dimensions and image.pixels.ndim - dimensions in (0, 1):
         pixels = image.pixels
         order = _ORDERS.get(pixels.shape[-1] if pixels.ndim > dimensions else 1, "")
@@ -207,42 +206,42 @@ def _image(value: Any, parameter: Parameter) -> Data:
             shape = pixels.shape[:dimensions][::-1]
             return Data(pixels, ImageLayout(shape, channel_order, channel_type))
     raise _mismatch(
-        parameter, value, "a 2-D or 3-D image of 1, 2 or 4 channels, such as a float32 array"
+        info, value, "a 2-D or 3-D image of 1, 2 or 4 channels, such as a float32 array"
     )
 
 
-def _value(value: Any, parameter: Parameter, type_of: TypeOf) -> bytes:
+def _value(value: Any, info: ArgInfo, type_of: TypeOf) -> bytes:
     if isinstance(value, bytes):
         return value
     if isinstance(value, np.generic | np.ndarray):
-        wanted = dtype_of(parameter.type)
+        wanted = dtype_of(info.type)
         if wanted is not None and (
             value.nbytes != wanted.itemsize
             or (lanes(wanted)[0][1].kind == "f") != (lanes(value.dtype)[0][1].kind == "f")
         ):
-            raise _mismatch(parameter, value, f"a plain number or a NumPy {parameter.type}")
+            raise _mismatch(info, value, f"a plain number or a NumPy {info.type}")
         if value.nbytes > 32768:
-            raise _mismatch(parameter, value, "a single value")
+            raise _mismatch(info, value, "a single value")
         return bytes(value.tobytes())
     numbers = list(value) if isinstance(value, list | tuple) else [value]
     if not all(isinstance(number, int | float) for number in numbers):
-        raise _mismatch(parameter, value, "a number or a NumPy scalar")
-    wanted = type_of(parameter.type)
+        raise _mismatch(info, value, "a number or a NumPy scalar")
+    wanted = type_of(info.type)
     if wanted is None:
-        raise _mismatch(parameter, value, "a NumPy scalar or record of that type")
+        raise _mismatch(info, value, "a NumPy scalar or record of that type")
     parts = lanes(wanted)
     base = parts[0][1]
     if len(numbers) != len(parts):
-        raise _mismatch(parameter, value, f"{len(parts)} number(s)")
+        raise _mismatch(info, value, f"{len(parts)} number(s)")
     if base.kind != "f":
         span = np.iinfo(base)
         if not all(isinstance(n, int) and span.min <= n <= span.max for n in numbers):
-            raise _mismatch(parameter, value, f"a whole number from {span.min} to {span.max}")
+            raise _mismatch(info, value, f"a whole number from {span.min} to {span.max}")
     return np.array(numbers, base).tobytes().ljust(wanted.itemsize, b"\0")
 
 
-def _mismatch(parameter: Parameter, value: Any, wanted: str) -> ProblemError:
+def _mismatch(info: ArgInfo, value: Any, wanted: str) -> ProblemError:
     got = f"{value!r:.60}"
     if isinstance(value, np.ndarray):
         got = f"an array of {value.dtype} with shape {value.shape}"
-    return ProblemError(f"For {parameter}, pass {wanted}, not {got}.")
+    return ProblemError(f"For {info}, pass {wanted}, not {got}.")

@@ -4,38 +4,33 @@ import contextlib
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from autotune.errors import BuildError, ProblemError
 from autotune.kernel.code import Code
+from autotune.kernel.probes import SIZE_PROBE, TYPE_PROBE, with_type_probe
+from autotune.kernel.signature import ArgInfo, DType
+from autotune.opencl import private
 from autotune.opencl.devices import read_limits
-from autotune.opencl.signature import DType, Parameter, read_signature
 from autotune.space.limits import Limits
-
-_TYPE_PROBE = """
-__kernel void autotune_type(__global {0} *values, __global int *size) {{
-    *size = sizeof({0});
-    values[0] = ({0})(0.5f);
-    values[1] = ({0})(-1) / ({0})(2);
-}}
-"""
+from autotune.worker import system
 
 
 @dataclass(frozen=True)
 class BuildInfo:
     limits: Limits
-    signature: tuple[Parameter, ...]
+    signature: tuple[ArgInfo, ...]
 
 
 def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -> cl.Program:
     device = context.devices[0]
     # pyopencl's own binary cache loses the argument names on some drivers.
-    program = cl._cl._Program(context, [device], [binary]) if binary else None
-    program = program or cl._cl._Program(context, code.text)
+    program = private.uncached_program(context, binary or code.text)
     with _include_options(code) as includes:
         macros = [f"-D{name}={value}" for name, value in code.macros.items()]
         options = [*code.flags, *macros, *includes, "-cl-kernel-arg-info"]
@@ -54,21 +49,21 @@ def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -
 
 
 def find_kernel(program: cl.Program, name: str) -> cl.Kernel:
-    names = [name for name in program.kernel_names.split(";") if name not in ("", "autotune_probe")]
+    names = [name for name in program.kernel_names.split(";") if name not in ("", SIZE_PROBE)]
     if name not in names:
         raise ProblemError(f"There is no kernel {name}. Name one of: {', '.join(names) or 'none'}.")
     return cl.Kernel(program, name)
 
 
 def read_build(kernel: cl.Kernel, device: cl.Device) -> BuildInfo:
-    return BuildInfo(read_limits(kernel, device), read_signature(kernel))
+    signature = tuple(_arg_info(kernel, index) for index in range(kernel.num_args))
+    return BuildInfo(read_limits(kernel, device), signature)
 
 
 def resolve_type(queue: cl.CommandQueue, code: Code, type_name: str) -> DType | None:
     """Ask the compiler what a typedef stands for. None for a struct."""
     try:
-        text = code.text + _TYPE_PROBE.format(type_name)
-        probe = cl.Kernel(compile_code(queue.context, replace(code, text=text)), "autotune_type")
+        probe = cl.Kernel(compile_code(queue.context, with_type_probe(code, type_name)), TYPE_PROBE)
     except BuildError:
         return None
     values, size = np.zeros(256, np.uint8), np.zeros(1, np.int32)
@@ -87,6 +82,26 @@ def resolve_type(queue: cl.CommandQueue, code: Code, type_name: str) -> DType | 
     return np.dtype(f"{kind}{width}") if width <= 8 else None
 
 
+def _arg_info(kernel: cl.Kernel, index: int) -> ArgInfo:
+    def ask(what: str) -> Any:
+        return kernel.get_arg_info(index, getattr(cl.kernel_arg_info, what))
+
+    def qualifier(which: str) -> str:
+        names = getattr(cl, f"kernel_arg_{which}_qualifier")
+        return str(names.to_string(ask(f"{which.upper()}_QUALIFIER"))).lower()
+
+    type_name, space = ask("TYPE_NAME").strip("\0 "), qualifier("address")
+    kind: Any = "value"
+    if type_name.endswith("*"):
+        kind = "local" if space == "local" else "buffer"
+    elif type_name == "sampler_t":
+        kind = "sampler"
+    elif space == "global" or re.fullmatch(r"image\dd\w*_t", type_name):
+        kind = "image"
+    access = qualifier("access") if kind == "image" else ""
+    return ArgInfo(index, ask("NAME"), type_name.removesuffix("*").strip(), space, kind, access)
+
+
 @contextlib.contextmanager
 def _include_options(code: Code) -> Iterator[list[str]]:
     """Drivers disagree on quoting, so a folder with an awkward name goes in through a link."""
@@ -95,7 +110,7 @@ def _include_options(code: Code) -> Iterator[list[str]]:
         for folder in code.include_dirs:
             if not re.fullmatch(r"[\w./-]+", folder, re.ASCII):
                 link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "include")
-                link.symlink_to(folder)
+                system.link_folder(link, folder)
                 folder = str(link)
             options += ["-I", folder]
         yield options

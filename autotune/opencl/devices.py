@@ -1,17 +1,14 @@
 """Finding devices, and what they report."""
 
-import os
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyopencl as cl
 
 from autotune.errors import DeviceError, UnusableDevice
 from autotune.sizes import Size
 from autotune.space.limits import Limits
-
-_INTEL_RUNTIME = Path(sys.prefix, "lib", "libintelocl.so")
+from autotune.worker.system import INTEL_RUNTIME
 
 
 @dataclass(frozen=True)
@@ -38,17 +35,6 @@ class DeviceInfo:
 DeviceChoice = cl.Device | DeviceInfo | int | str | None
 
 
-def enable_bundled_runtime() -> None:
-    """Let the loader find the `cpu` extra's runtime, whose own `.icd` file holds a wrong path.
-
-    Only where no driver is registered: an import must not change which device a program gets.
-    """
-    if "OCL_ICD_FILENAMES" not in os.environ and _INTEL_RUNTIME.exists():
-        vendors = Path("/etc/OpenCL/vendors", os.environ.get("OCL_ICD_VENDORS", ""))
-        if not (vendors.is_file() or any(vendors.glob("*.icd"))):
-            os.environ["OCL_ICD_FILENAMES"] = str(_INTEL_RUNTIME)
-
-
 def describe(device: cl.Device, twin: int = 0) -> DeviceInfo:
     kinds = [k for k in ("CPU", "GPU", "ACCELERATOR") if device.type & getattr(cl.device_type, k)]
     return DeviceInfo(
@@ -72,7 +58,7 @@ def make_context(device: cl.Device) -> cl.Context:
         return cl.Context([device])
     except cl.Error as error:
         remedy = "See whether another program holds it, or name another device."
-        if "Intel" in device.platform.name and " " in sys.prefix and _INTEL_RUNTIME.exists():
+        if "Intel" in device.platform.name and " " in sys.prefix and INTEL_RUNTIME.exists():
             remedy = (
                 "Intel's CPU runtime does not start from a path with a space in it. "
                 "Make the Python environment elsewhere (make VENV=FOLDER)."
@@ -150,7 +136,7 @@ def _searchable(device: DeviceInfo) -> str:
 
 def _no_match(asked: str, devices: list[DeviceInfo]) -> DeviceError:
     lines = [f"  {index}: {d.name} ({d.platform})" for index, d in enumerate(devices)]
-    if _INTEL_RUNTIME.exists() and not any("Intel" in device.platform for device in devices):
+    if INTEL_RUNTIME.exists() and not any("Intel" in device.platform for device in devices):
         lines.append(_installation_advice())
     return DeviceError(
         f"No device matches {asked}. Give the index or part of the name of one of these:\n"
@@ -173,8 +159,8 @@ def _devices_by_platform() -> list[list[cl.Device]]:
 
 
 def _installation_advice() -> str:
-    if _INTEL_RUNTIME.exists():
-        return f"For Intel's CPU runtime, set OCL_ICD_FILENAMES={_INTEL_RUNTIME}."
+    if INTEL_RUNTIME.exists():
+        return f"For Intel's CPU runtime, set OCL_ICD_FILENAMES={INTEL_RUNTIME}."
     return (
         "Install your GPU's driver or a CPU runtime: the system package pocl-opencl-icd, "
         "or on x86-64 this package's extra `cpu` (pip install '.[cpu]' in a clone)."

@@ -23,12 +23,12 @@ _LAUNCHES: list[tuple[Size, Size, Size]] = [  # global, local, offset
     ((6, 4, 9), (3, 1, 3), (7, 11, 13)),
 ]
 _SPIN_S = 0.05
+_SOURCE = Path(__file__).with_suffix(".cl")
 
 
-def check_driver(queue: cl.CommandQueue, prelude: str = "") -> list[str]:
-    """The faults found. `prelude` goes before the source."""
-    text = prelude + Path(__file__).with_suffix(".cl").read_text()
-    program = compile_code(queue.context, Code(text, (), (), (), {}, "the driver check"))
+def check_driver(queue: cl.CommandQueue) -> list[str]:
+    """The faults found."""
+    program = compile_code(queue.context, Code(_SOURCE.read_text(), "the driver check"))
     faults: dict[str, str] = {}
     for name in ("light", "heavy"):
         kernel = cl.Kernel(program, name)

@@ -10,10 +10,10 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.kernel.code import Code
+from autotune.kernel.signature import DType
 from autotune.opencl.arguments import Array
 from autotune.opencl.builds import compile_code
 from autotune.opencl.memory import Guards, Memory
-from autotune.opencl.signature import DType
 
 CHUNK_BYTES = 16
 _REPORT_WORDS = 8
@@ -40,7 +40,9 @@ class Expectation:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Inspection:
+    """What one pass over a buffer found."""
+
     fingerprint: bytes
     differs_at: int | None  # the first chunk that holds a difference, as a byte offset
     stray_at: int | None  # a byte written outside the buffer, counted from its start
@@ -72,10 +74,10 @@ class Inspector:
             memory, buffer, record_bytes, memory.size if widths == {1} else whole_chunks
         )
 
-    def inspect(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Finding]:
-        findings = self._look(jobs)
+    def inspect(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Inspection]:
+        inspections = self._look(jobs)
         for number, (memory, expected) in enumerate(jobs):
-            at = findings[number].differs_at
+            at = inspections[number].differs_at
             if (
                 expected
                 and at is not None
@@ -83,16 +85,16 @@ class Inspector:
                 and not expected.thorough
             ):
                 expected.thorough = True
-                findings[number] = self._look([(memory, expected)])[0]
-        return findings
+                inspections[number] = self._look([(memory, expected)])[0]
+        return inspections
 
     def _build(self, thorough: bool) -> tuple[cl.Program, cl.Kernel]:
         text = Path(__file__).with_name("inspect.cl").read_text()
-        code = Code(text, (), (), (), {"THOROUGH": "1"} if thorough else {}, "inspect")
+        code = Code(text, "inspect", macros={"THOROUGH": "1"} if thorough else {})
         program = compile_code(self._queue.context, code)
         return program, cl.Kernel(program, code.name)
 
-    def _look(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Finding]:
+    def _look(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Inspection]:
         reports = np.zeros((len(jobs) + 1, _REPORT_WORDS), np.uint32)
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=reports)
         for number, (memory, expectation) in enumerate(jobs):
@@ -100,7 +102,7 @@ class Inspector:
             self.enqueue(memory, expectation, buffer, number)
         cl.enqueue_copy(self._queue, reports, buffer)
         return [
-            _finding(memory, report) for (memory, _), report in zip(jobs, reports, strict=False)
+            _inspection(memory, report) for (memory, _), report in zip(jobs, reports, strict=False)
         ]
 
     def enqueue(
@@ -127,7 +129,7 @@ class Inspector:
         cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)
 
 
-def _finding(memory: Memory, report: Array) -> Finding:
+def _inspection(memory: Memory, report: Array) -> Inspection:
     difference, first, last = report[4:7].tolist()
     stray_at, escaped = None, False
     if first:
@@ -135,4 +137,4 @@ def _finding(memory: Memory, report: Array) -> Finding:
         stray_at = first - memory.guard + (memory.size if first >= memory.guard else 0)
         escaped = first < memory.guard // 2 or last > memory.guard * 3 // 2
     differs_at = (difference ^ 0xFFFFFFFF) * CHUNK_BYTES if difference else None
-    return Finding(report[:4].tobytes(), differs_at, stray_at, escaped)
+    return Inspection(report[:4].tobytes(), differs_at, stray_at, escaped)

@@ -1,7 +1,5 @@
 """Device memory between guard zones, so that a write past either end is seen."""
 
-import ctypes
-import mmap
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,9 +7,9 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.opencl.arguments import Array, ImageLayout
+from autotune.worker import system
 
 GUARD_BYTES = 64 << 10
-_FENCE_BYTES = 16 << 30  # address space only; as far as a 32-bit index of floats reaches
 _PATTERN_STARTS = 61
 
 
@@ -113,16 +111,6 @@ def _allocate(queue: cl.CommandQueue, size: int, fenced: bool) -> cl.Buffer:
 
     Inaccessible pages on both sides make it fault at once.
     """
-    if not (fenced and queue.device.type == cl.device_type.CPU):
-        return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
-    try:
-        pages = mmap.mmap(-1, size + 2 * _FENCE_BYTES, mmap.MAP_PRIVATE, prot=0)
-    except OSError:  # the address space is limited
-        return _allocate(queue, size, fenced=False)
-    start = np.frombuffer(pages, np.uint8).ctypes.data + _FENCE_BYTES
-    access = mmap.PROT_READ | mmap.PROT_WRITE
-    if ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), ctypes.c_size_t(size), access):
-        raise MemoryError
-    host: Any = (ctypes.c_uint8 * size).from_address(start)
-    host.pages = pages  # unmapped when the buffer goes
-    return cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
+    if fenced and queue.device.type == cl.device_type.CPU and (host := system.fenced_memory(size)):
+        return cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
+    return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)

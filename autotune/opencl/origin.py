@@ -7,7 +7,6 @@ them on the source text, which pyopencl hands on to each kernel.
 
 import contextlib
 import functools
-import re
 import shlex
 import time
 from dataclasses import replace
@@ -17,9 +16,9 @@ import pyopencl as cl
 
 from autotune.errors import AutotuneError, ProblemError
 from autotune.kernel.code import Code, Source
+from autotune.opencl import private
 
 _IMPORTED_AT = time.time()
-_CACHE_DEFEATER = re.compile(r"\n\n__constant int pyopencl_defeat_cache_\w+ = 0;$")
 
 
 class _NotedSource(str):
@@ -38,12 +37,12 @@ def watch_builds() -> None:
         program = build(self, options, *args, **kwargs)
         # Whatever goes wrong here must not fail the application's build.
         with contextlib.suppress(AutotuneError, OSError, cl.Error):
-            if source := vars(self).get("_source"):
+            if source := private.program_source(self):
                 words = shlex.split(options) if isinstance(options, str) else options or ()
                 noted = _NotedSource(_text(source))
                 noted.code = Code.of(_text(source), [_text(word) for word in words])
                 noted.devices = self.devices
-                self._source = noted
+                private.replace_source(self, noted)
         return program
 
     cl.Program.build = noting_build  # type: ignore[method-assign]
@@ -57,29 +56,21 @@ def code_of(kernel: cl.Kernel | Source) -> Code:
             "The kernel must be a pyopencl.Kernel or an autotune.Source, "
             f"but got {type(kernel).__name__}."
         )
-    source = _source_of(kernel)
+    source = private.kernel_source(kernel)
     code = source.code if isinstance(source, _NotedSource) else _ask_driver(kernel, source)
     return replace(code, name=kernel.function_name)
 
 
 def devices_of(kernel: cl.Kernel) -> list[cl.Device]:
-    source = _source_of(kernel)
+    source = private.kernel_source(kernel)
     return source.devices if isinstance(source, _NotedSource) else list(kernel.context.devices)
 
 
 def notes_of(kernel: cl.Kernel) -> dict[Any, Any]:
     """A place to remember things that all kernel objects of one build share."""
-    source = _source_of(kernel)
+    source = private.kernel_source(kernel)
     holder = source if isinstance(source, _NotedSource) else kernel
     return vars(holder).setdefault("_autotune_notes", {})  # type: ignore[no-any-return]
-
-
-def _source_of(kernel: Any) -> str | bytes | None:
-    try:
-        source: str | bytes = kernel._source
-    except TypeError:  # from a binary, clone() or all_kernels()
-        return None
-    return source
 
 
 def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
@@ -87,7 +78,7 @@ def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
     name = kernel.function_name
     try:
         program: Any = kernel.program
-        text = _text(source) if source else _CACHE_DEFEATER.sub("", program.source)
+        text = _text(source) if source else private.without_cache_marker(program.source)
         options = program.get_build_info(program.devices[0], cl.program_build_info.OPTIONS)
     except cl.Error:
         raise ProblemError(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from autotune.report.table import COLUMNS, DEFAULT_LAUNCH, UNKNOWN, RawTable, unescape_formula
+from autotune.report.table import COLUMNS, UNKNOWN, RawTable, unescape_formula
 from autotune.report.times import parse_times
-from autotune.sizes import format_size
+from autotune.sizes import DEFAULT_LAUNCH, format_size
 
 _TIMED_STATUSES = ("ok", "pruned")
 _STATUSES = (*_TIMED_STATUSES, "wrong", "refused", "crashed", "timeout", "build_failed")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.errors import ReportError
-from autotune.sizes import Size, parse_size
+from autotune.sizes import DEFAULT_LAUNCH, Size, parse_size
 
 Row = Mapping[str, str | int | float | None]
 TextColumn = NDArray[np.object_]
@@ -42,8 +42,6 @@ COLUMNS = (
     "cold",
 )
 
-DEFAULT_LAUNCH = "default"
-"""The `local_size` cell of the launch whose local size is `None`."""
 UNKNOWN = "unknown"
 """Stands for a kernel's name, a global size or a driver's choice that was not recorded."""
 

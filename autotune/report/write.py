@@ -7,12 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from autotune.errors import ReportError
 from autotune.report.formats.csv import write_csv
 from autotune.report.formats.t4 import write_t4
 from autotune.report.table import COLUMNS, Row
 
 if TYPE_CHECKING:
     from autotune.report.compare.comparison import Comparison
+
+
+def refuse_same_file(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Raise if an output is named twice, or is one of the inputs."""
+    taken = [path.resolve() for path in inputs]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ReportError(f"{path} is named twice and would be overwritten. Name another file.")
+        taken.append(path.resolve())
 
 
 def write_reports(

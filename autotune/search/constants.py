@@ -197,6 +197,48 @@ class Patience(NamedTuple):
     variants_per_builder: int = 2  # added to a round for each further parallel build
     streak_share: float = 0.3  # of a batch's build time, spent idle before new builds are favoured
     favoured_build_cost: float = 0.1  # what a new build then counts as, in trials
+    hopeless_trials: int = 200  # with none right, the reference is at fault and not the sizes
+    overtime_trials: int = 20  # with none right, the most to try although the budget is spent
+
+
+class Sampling(NamedTuple):
+    """How often a trial launches its candidate, after the checked launch."""
+
+    slow_launch_us: float = 20_000  # from here a cold start does not matter, so one is enough
+    short_launch_us: float = 200  # asking costs more than these do, and a lone one runs slow
+    short_launches: int = 3  # so the first step has this many of them
+    second_step_us: float = 1000  # the launches of the second step add up to about this
+    least_launches: int = 2  # in the second step
+    most_launches: int = 6  # in the second step
+
+
+class Pruning(NamedTuple):
+    """How slow a candidate may be, against the best so far, before it is dropped."""
+
+    first_ratio: float = 2.5  # for the checked launch
+    first_noises: float = 10  # added to that, in units of the timing noise
+    cpu_cold_start_us: float = 20_000  # added too, as a CPU's threads and caches wake slowly
+    gpu_cold_start_us: float = 10  # the same on other devices
+    cold_start_launches: float = 8  # a cold start counts as at most this many of the best
+    warm_ratio: float = 1.1  # for the launches after it
+    warm_noises: float = 4  # added to that, in units of the timing noise
+    noise_window: int = 15  # the latest trials, whose median scatter is the noise
+    assumed_noise: float = 0.02  # before any trial has enough samples
+
+
+class Contenders(NamedTuple):
+    """Who enters the race after the search. An incumbent is what the user launches today."""
+
+    most: int = 8  # apart from incumbents
+    ratio: float = 1.015  # the slowest, against the best
+    noises: float = 3  # added to that, in units of the timing noise
+    incumbent_ratio: float = 1.05  # the same two for an incumbent
+    incumbent_noises: float = 6
+    cheap_launches: float = 1.5  # an incumbent may be slower by this many of the best too,
+    cheap_us: float = 3000  # but by no more than this,
+    jitter_us: float = 200  # and by this whatever the best
+    share_of_search: float = 0.15  # of its time, for the race and again for the finals
+    least_allowance_s: float = 0.04  # for each of the two
 
 
 class Shapes(NamedTuple):
@@ -226,5 +268,8 @@ MODEL = Model()
 SIZE_SEARCH = SizeSearch()
 VARIANT_SEARCH = VariantSearch()
 PATIENCE = Patience()
+SAMPLING = Sampling()
+PRUNING = Pruning()
+CONTENDERS = Contenders()
 SHAPES = Shapes()
 INFERENCE = Inference()

@@ -1,9 +1,10 @@
-"""Finished trials, kept so that an interrupted run can resume."""
+"""Where a study is kept, so that an interrupted run can resume."""
 
 import contextlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import optuna
 
@@ -11,59 +12,70 @@ from autotune.candidate import Trial
 
 
 class Journal:
-    """One JSON line a trial, for a search that runs in one process.
+    """Keeps nothing. `FileJournal` lets one process resume; `SharedJournal` joins several."""
 
-    Optuna's own journal costs milliseconds a trial. One that cannot be written only loses the
-    means to resume, so it does not stop the run.
-    """
-
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._unread = list(self._read())
+    is_shared = False
 
     def open_study(
         self, sampler: optuna.samplers.BaseSampler, pruner: optuna.pruners.BasePruner
     ) -> optuna.Study:
         return optuna.create_study(sampler=sampler, pruner=pruner)
 
-    def news(self) -> list[Trial]:
-        """Trials that this search has not seen yet."""
-        unread, self._unread = self._unread, []
-        return unread
+    def earlier(self) -> Iterator[Trial]:
+        """The results of an interrupted run that the study does not hold."""
+        yield from ()
 
-    def elsewhere(self) -> set[int]:
-        """The indexes of the candidates that other processes are measuring."""
-        return set()
+    def record(self, result: Trial) -> None:
+        """Keep a result for `earlier`."""
 
-    def claim(self, trial: optuna.Trial, index: int) -> bool:
+    def claim(self, trial: optuna.Trial) -> bool:
         """False if another process has drawn the same candidate."""
         return True
 
-    def wait(self) -> set[int]:
-        """Wait for other processes' trials. Returns the candidates of those that died."""
-        return set()
+    def wait(self) -> list[Mapping[str, Any]]:
+        """Wait for other processes' trials. Returns the parameters of those that died."""
+        return []
 
-    def record(self, result: Trial, trial: optuna.Trial | None = None) -> None:
-        if self._path:
-            with contextlib.suppress(OSError):
-                if not self._path.parent.is_dir():
-                    self._path.parent.mkdir(parents=True, exist_ok=True)
-                # The line break comes first, so that a line cut short spoils no other.
-                with self._path.open("ab", buffering=0) as file:
-                    file.write(b"\n" + json.dumps(result.to_json()).encode())
-
-    def publish(self, outcome: Mapping[str, object]) -> None:
-        """Leave the run's outcome for other hosts to collect."""
+    def publish(self, found: Mapping[str, Any], complete: bool) -> None:
+        """Leave what the run found for other hosts to collect."""
 
     def discard(self) -> None:
-        if self._path:
-            with contextlib.suppress(OSError):
-                self._path.unlink()
+        """The run is over, and the next one starts afresh."""
 
-    def _read(self) -> Iterable[Trial]:
+
+class FileJournal(Journal):
+    """One JSON line a trial, as Optuna's own journal costs milliseconds for each.
+
+    One that cannot be written only loses the means to resume, so it does not stop the run.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: BinaryIO | None = None
+
+    def earlier(self) -> Iterator[Trial]:
+        lines = []
         with contextlib.suppress(OSError):
-            for line in self._path.read_bytes().splitlines() if self._path else ():
-                with contextlib.suppress(ValueError, KeyError, TypeError):
-                    trial = Trial.from_json(json.loads(line))
-                    if not trial.right or trial.median_us > 0:
-                        yield trial
+            lines = self._path.read_bytes().splitlines()
+        for line in lines:
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                trial = Trial.from_json(json.loads(line))
+                if not trial.right or trial.median_us > 0:
+                    yield trial
+
+    def record(self, result: Trial) -> None:
+        with contextlib.suppress(OSError):
+            if not self._file:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = self._path.open("ab", buffering=0)
+            # The line break comes first, so that a line cut short spoils no other.
+            self._file.write(b"\n" + json.dumps(result.to_json()).encode())
+
+    def discard(self) -> None:
+        self.close()
+        with contextlib.suppress(OSError):
+            self._path.unlink()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

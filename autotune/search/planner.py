@@ -81,9 +81,6 @@ class BasePlanner(ABC):
         place = int(self._pool.searchsorted(index))
         return place if place < len(self._pool) and self._pool[place] == index else None
 
-    def _rows(self, indexes: Indexes | slice) -> Indexes:
-        return self.space.keys[indexes] % len(self.space.sizes)
-
 
 class Planner(BasePlanner):
     """For local sizes alone: proposes the one with the lowest confidence bound on its log time."""
@@ -92,7 +89,7 @@ class Planner(BasePlanner):
         super().__init__(space, global_size, hardware, seed)
         self._exploration = hardware.fitted.exploration
         self._pool = self._choose_pool()
-        rows = self._rows(self._pool)
+        rows = self.space.rows_at(self._pool)
         prior = soften(self.prior[rows] - self.prior[rows].min())
         self._surrogate = Surrogate(self._features[:, rows], prior, hardware.fitted.covariance)
         self._log_times: list[float] = []
@@ -130,7 +127,7 @@ class Planner(BasePlanner):
 
     def _choose_pool(self) -> Indexes:
         """Of a large space, as with padding on a CPU: half by the prior, and half at random."""
-        pool = self.prior[self._rows(slice(None))].argsort(kind="stable")
+        pool = self.prior[self.space.rows_at()].argsort(kind="stable")
         if len(pool) > SIZE_SEARCH.pool_candidates:
             half = SIZE_SEARCH.pool_candidates // 2
             drawn = self._random.choice(pool[half:], half, replace=False)

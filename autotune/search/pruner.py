@@ -1,36 +1,43 @@
 """An Optuna pruner that drops clear losers after a launch or two."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from statistics import median_high
 
 import optuna
 
 from autotune.measure.statistics import spread
+from autotune.search.constants import PRUNING
+from autotune.search.results import Reader
 
 
 class LoserPruner(optuna.pruners.BasePruner):
     """Step 0 is the checked launch, which may run cold. Step 1 adds warm ones."""
 
     def __init__(self, cpu: bool) -> None:
-        self._cold_start_us = 20_000 if cpu else 10  # a CPU's threads and caches wake slowly
-        self.best_us = math.inf
-        self._spreads: list[float] = []
+        self._cold_start_us = PRUNING.cpu_cold_start_us if cpu else PRUNING.gpu_cold_start_us
+        self._best_us = math.inf
+        self._spreads: deque[float] = deque(maxlen=PRUNING.noise_window)
+        self._reader = Reader()
 
     @property
     def noise(self) -> float:
-        """The usual relative scatter of one sample."""
-        recent = sorted(self._spreads[-15:])
-        return recent[len(recent) // 2] if recent else 0.02
-
-    def note(self, time_us: float, samples_us: Sequence[float]) -> None:
-        self.best_us = min(self.best_us, time_us)
-        if len(samples_us) > 2:
-            self._spreads.append(spread(samples_us))
+        """The usual relative scatter of one sample, as of the last `learn`."""
+        return median_high(self._spreads) if self._spreads else PRUNING.assumed_noise
 
     def prune(self, study: optuna.Study, trial: optuna.trial.FrozenTrial) -> bool:
-        fastest_us = min(trial.intermediate_values.values())
         if trial.last_step == 0:
-            return fastest_us > self.best_us * (2.5 + 10 * self.noise) + min(
-                self._cold_start_us, 8 * self.best_us
-            )
-        return fastest_us > self.best_us * (1.1 + 4 * self.noise)
+            self.learn(study)
+            allowed_us = self._best_us * (PRUNING.first_ratio + PRUNING.first_noises * self.noise)
+            allowed_us += min(self._cold_start_us, PRUNING.cold_start_launches * self._best_us)
+        else:
+            allowed_us = self._best_us * (PRUNING.warm_ratio + PRUNING.warm_noises * self.noise)
+        return min(trial.intermediate_values.values()) > allowed_us
+
+    def learn(self, study: optuna.Study) -> None:
+        """Take in the study's new results, whoever measured them."""
+        for result in self._reader.news(study):
+            if result.right:
+                self._best_us = min(self._best_us, result.median_us)
+            if len(result.samples_us) > 2:
+                self._spreads.append(spread(result.samples_us))

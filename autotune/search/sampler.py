@@ -1,69 +1,96 @@
 """An Optuna sampler that draws only legal candidates, and none of them twice."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import optuna
-from numpy.typing import NDArray
-from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial, TrialState
 
-from autotune.candidate import Candidate
+from autotune.search.builds import Builds
+from autotune.search.parameters import Parameters
+from autotune.search.planner import BasePlanner, Planner
+from autotune.search.prior import Hardware
+from autotune.search.results import Reader
+from autotune.search.variant_planner import VariantPlanner
+from autotune.sizes import Size
 from autotune.space.space import Space
 
 
-class Coordinates:
-    """Candidates as Optuna parameters: per axis and per macro, the position of its value."""
-
-    def __init__(self, space: Space) -> None:
-        self._space = space
-        self._sides = [np.unique(column) for column in space.sizes.T]
-        names = [*"xyz"[: len(self._sides)], *(f"-D{name}" for name in space.parameters)]
-        counts = map(len, [*self._sides, *space.parameters.values()])
-        self.distributions: dict[str, BaseDistribution] = {
-            name: IntDistribution(0, count - 1) for name, count in zip(names, counts, strict=True)
-        }
-
-    def params(self, index: int) -> dict[str, int]:
-        return dict(zip(self.distributions, map(int, self._positions(index)), strict=True))
-
-    def index(self, params: Mapping[str, int]) -> int | None:
-        positions = [params[name] for name in self.distributions]
-        size = tuple(int(sides[at]) for sides, at in zip(self._sides, positions, strict=False))
-        chosen = zip(self._space.parameters.items(), positions[len(size) :], strict=True)
-        return self._space.index(
-            Candidate(size, {name: values[at] for (name, values), at in chosen})
-        )
-
-    def nearest(self, params: Mapping[str, int], among: NDArray[np.bool_]) -> int:
-        """A stock sampler knows nothing of limits and repeats itself, so its draw is moved."""
-        distance = np.zeros(len(among), np.float32)
-        for name, column in zip(self.distributions, self._table, strict=True):
-            distance += np.abs(column - params[name]) / (column.max() + 1)
-        return int(np.where(among, distance, np.inf).argmin())
-
-    @cached_property
-    def _table(self) -> list[Any]:
-        return [column.astype(np.int32) for column in self._positions(slice(None))]
-
-    def _positions(self, where: Any) -> list[Any]:
-        sizes = self._space.sizes_at(where).T
-        sides = [all_sides.searchsorted(s) for all_sides, s in zip(self._sides, sizes, strict=True)]
-        return [*sides, *self._space.choices_at(where)]
-
-
 class WorkGroupSampler(optuna.samplers.BaseSampler):
-    def __init__(self, coordinates: Coordinates, propose: Callable[[], int]) -> None:
-        self._coordinates, self._propose = coordinates, propose
+    """Draws what its planner proposes, and teaches the planner from the study."""
 
-    def infer_relative_search_space(self, study: Any, trial: Any) -> dict[str, BaseDistribution]:
-        return self._coordinates.distributions
+    def __init__(
+        self, space: Space, global_size: Size, hardware: Hardware, seed: int, builds: Builds
+    ) -> None:
+        self._space, self.parameters = space, Parameters(space)
+        planner = VariantPlanner if space.parameters else Planner
+        self.planner: BasePlanner = planner(space, global_size, hardware, seed)
+        self.builds: Builds | None = builds  # None after the search, to let go of the device
+        self.loose_ends: list[int] = []  # to be drawn before anything else that needs a build
+        self._built_ahead: list[int] = []
+        self._reader = Reader()
 
-    def sample_relative(self, study: Any, trial: Any, search_space: Any) -> dict[str, Any]:
-        return self._coordinates.params(self._propose())
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return self.parameters.distributions
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: Any
+    ) -> dict[str, Any]:
+        self.learn(study)
+        return self.parameters.of(self._space[self.launchable(self._draw(study, trial))])
 
     def sample_independent(
-        self, study: Any, trial: Any, param_name: str, param_distribution: Any
+        self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: Any
     ) -> Any:
-        raise KeyError(f"{param_name} is not a coordinate of this space")
+        raise KeyError(f"{param_name} is not a parameter of this search")
+
+    def learn(self, study: optuna.Study) -> None:
+        """Tell the planner of the study's new results, whoever measured them."""
+        for result in self._reader.news(study):
+            index = self._space.index(result.candidate)
+            if index is not None and (self.planner.open[index] or not result.right):
+                self.planner.tell(index, result.median_us if result.right else None)
+
+    def taken(self) -> set[int]:
+        """The candidates that other processes were measuring, as of the last `learn`."""
+        complete = len(self.parameters.distributions)
+        running = (t.params for t in self._reader.pending if t.state == TrialState.RUNNING)
+        candidates = (self.parameters.candidate(p) for p in running if len(p) == complete)
+        return {index for index in map(self._space.index, candidates) if index is not None}
+
+    def launchable(self, index: int) -> int:
+        """Build the candidate's variant. If its limits rule the size out, name one that they allow.
+
+        A build that fails rules out all its sizes, and so costs one candidate.
+        """
+        space, planner = self._space, self.planner
+        variant = int(space.variants_at(index))
+        if not (self.builds and self.builds.one_per_variant) or variant in planner.built:
+            return index
+        planner.built.add(variant)
+        self.builds.make([index])
+        own = space.span(variant)
+        planner.open[own] &= ~self.builds.ruled_out(index, own)
+        left = own.start + np.flatnonzero(planner.open[own])
+        if not len(left):
+            planner.open[index] = True
+        if planner.open[index]:
+            return index
+        return int(left[planner.prior[space.rows_at(left)].argmin()])
+
+    def _draw(self, study: optuna.Study, trial: FrozenTrial) -> int:
+        planner, builds, taken = self.planner, self.builds, self.taken()
+
+        def untried(indexes: list[int]) -> list[int]:
+            return [index for index in indexes if planner.open[index] and index not in taken]
+
+        if ready := untried(self._built_ahead):
+            return ready[0]
+        count, planner.build_cost = (builds.side_by_side, builds.cost) if builds else (1, 1)
+        batch = untried(self.loose_ends)[:count] or planner.propose(count, taken)
+        if builds and len(batch) > 1 and builds.make(batch):
+            self._built_ahead = batch
+        return batch[0]

@@ -12,14 +12,15 @@ import optuna
 import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
 
-from autotune.candidate import Trial
 from autotune.errors import StorageError
 from autotune.search.journal import Journal
 from autotune.search.quiet import quiet
+from autotune.search.results import RESULT
 
 _HEARTBEAT_S, _GRACE_S = 1, 8
 _GIVE_UP_S = 600  # on a trial that neither ends nor is declared dead
 _PREFIX = "autotune-"
+_OUTCOME, _CLAIMED = "outcome", "claimed"  # user attributes of a study and of a trial
 _FAILURES = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.OptunaError)
 
 
@@ -78,16 +79,16 @@ def outcomes(storage: optuna.storages.RDBStorage) -> Iterator[tuple[str, Any]]:
     """Each of our studies by name, with what its last worker published, or None."""
     for study in storage.get_all_studies():
         if study.study_name.startswith(_PREFIX):
-            yield study.study_name, study.user_attrs.get("outcome")
+            yield study.study_name, study.user_attrs.get(_OUTCOME)
 
 
 class SharedJournal(Journal):
     """The study's name is a digest of device model, driver, kernel and inputs."""
 
+    is_shared = True
+
     def __init__(self, storage: optuna.storages.RDBStorage, name: str) -> None:
-        super().__init__(None)
         self._storage, self._name = storage, _PREFIX + name
-        self._seen: set[int] = set()  # trial numbers
 
     def open_study(
         self, sampler: optuna.samplers.BaseSampler, pruner: optuna.pruners.BasePruner
@@ -101,58 +102,33 @@ class SharedJournal(Journal):
         )
         return self._study
 
-    def news(self) -> list[Trial]:
-        fresh = [
-            t for t in self._trials() if "result" in t.user_attrs and t.number not in self._seen
-        ]
-        self._seen.update(trial.number for trial in fresh)
-        return [Trial.from_json(trial.user_attrs["result"]) for trial in fresh]
-
-    def elsewhere(self) -> set[int]:
-        return set(_claims(self._trials(), TrialState.RUNNING).values())
-
-    def claim(self, trial: optuna.Trial, index: int) -> bool:
+    def claim(self, trial: optuna.Trial) -> bool:
         """Of two that claim at once, at least one sees the other."""
-        trial.set_user_attr("index", index)
+        trial.set_user_attr(_CLAIMED, True)
+        params = trial.params
         return not any(
-            other.user_attrs.get("index") == index
-            and other.number != trial.number
-            and (other.state == TrialState.RUNNING or "result" in other.user_attrs)
-            for other in self._trials()
+            other.number != trial.number
+            and other.params == params
+            and (other.state == TrialState.RUNNING or RESULT in other.user_attrs)
+            for other in self._study.get_trials(deepcopy=False)
         )
 
-    def wait(self) -> set[int]:
+    def wait(self) -> list[Mapping[str, Any]]:
         deadline = time.monotonic() + _GIVE_UP_S
-        while running := _claims(self._trials(), TrialState.RUNNING):
+        while running := self._claims(TrialState.RUNNING):
             with quiet():
                 optuna.storages.fail_stale_trials(self._study)
             if time.monotonic() > deadline:
-                for number in running:
-                    self._study.tell(number, state=TrialState.FAIL, skip_if_finished=True)
+                for trial in running:
+                    self._study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
             time.sleep(0.1)
-        return set(_claims(self._trials(), TrialState.FAIL).values())
+        return [trial.params for trial in self._claims(TrialState.FAIL)]
 
-    def record(self, result: Trial, trial: optuna.Trial | None = None) -> None:
-        if trial:
-            trial.set_user_attr("result", result.to_json())
-            self._seen.add(trial.number)
-        else:
-            attributes = {"result": result.to_json()}
-            self._study.add_trial(
-                optuna.create_trial(state=TrialState.PRUNED, user_attrs=attributes)
-            )
+    def publish(self, found: Mapping[str, Any], complete: bool) -> None:
+        if complete or _OUTCOME not in self._study.user_attrs:
+            self._study.set_user_attr(_OUTCOME, found)
 
-    def publish(self, outcome: Mapping[str, Any]) -> None:
-        if outcome["entry"]["complete"] or "outcome" not in self._study.user_attrs:
-            self._study.set_user_attr("outcome", outcome)
-
-    def _trials(self) -> list[FrozenTrial]:
-        return self._study.get_trials(deepcopy=False)
-
-
-def _claims(trials: list[FrozenTrial], state: TrialState) -> dict[int, int]:
-    return {
-        t.number: t.user_attrs["index"]
-        for t in trials
-        if t.state == state and "index" in t.user_attrs
-    }
+    def _claims(self, state: TrialState) -> list[FrozenTrial]:
+        """The trials in this state that were given a candidate and have no result."""
+        trials = self._study.get_trials(deepcopy=False, states=[state])
+        return [t for t in trials if _CLAIMED in t.user_attrs and RESULT not in t.user_attrs]

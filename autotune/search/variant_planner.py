@@ -52,7 +52,7 @@ class VariantPlanner(BasePlanner):
         space = self.space
         ranked = np.array(sorted(self.times, key=self.times.__getitem__), np.int64)
         leaders = _distinct(space.variants_at(ranked))[: VARIANT_SEARCH.closing_variants]
-        good_rows = _distinct(self._rows(ranked))[: VARIANT_SEARCH.closing_sizes]
+        good_rows = _distinct(self.space.rows_at(ranked))[: VARIANT_SEARCH.closing_sizes]
 
         def at_good_sizes(variant: int) -> list[int]:
             found = space.find(variant * len(space.sizes) + np.array(good_rows))
@@ -144,7 +144,7 @@ class VariantPlanner(BasePlanner):
         near = self._random.permutation(self._near_best(np.array(ranked, np.int64)))[:half]
         drawn = self._random.integers(len(self.space), size=VARIANT_SEARCH.pool_draws)
         drawn = drawn[self.open[drawn]]
-        penalty = VARIANT_SEARCH.pool_prior_weight * self.prior[self._rows(drawn)]
+        penalty = VARIANT_SEARCH.pool_prior_weight * self.prior[self.space.rows_at(drawn)]
         drawn = drawn[(penalty - self._random.gumbel(size=len(drawn))).argsort()[:half]]
         any_open = self.open.argmax()
         parts: list[Any] = [ranked, near, drawn, [any_open]]
@@ -155,7 +155,7 @@ class VariantPlanner(BasePlanner):
         space, stride = self.space, len(self.space.sizes)
         variants = space.variants_at(ranked)
         prior_rows = self.prior.argsort(kind="stable")[: VARIANT_SEARCH.pool_prior_sizes]
-        fastest_rows = self._rows(ranked[: VARIANT_SEARCH.pool_fastest_sizes])
+        fastest_rows = self.space.rows_at(ranked[: VARIANT_SEARCH.pool_fastest_sizes])
         resized = variants[: VARIANT_SEARCH.pool_resized_trials, None] * stride + prior_rows
         keys = [resized.ravel()]
         for variant in _distinct(variants[: VARIANT_SEARCH.pool_varied_trials]):
@@ -165,7 +165,7 @@ class VariantPlanner(BasePlanner):
 
     def _describe(self, indexes: Indexes) -> tuple[Floats, Doubles]:
         """Features, and each candidate's penalty beforehand: powers of two tend to win."""
-        fitted, rows = self._fitted, self._rows(indexes)
+        fitted, rows = self._fitted, self.space.rows_at(indexes)
         log_sides, irregular = np.log2(self.space.sizes[rows].T), self._irregular[rows]
         features = [
             octaves / fitted.side_octaves for octaves in (*log_sides, log_sides.sum(axis=0))

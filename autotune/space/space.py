@@ -42,7 +42,7 @@ class Space:
         return Candidate(tuple(self.sizes[row].tolist()), dict(reversed(values.items())))
 
     def index(self, candidate: Candidate) -> int | None:
-        if len(candidate.local_size) != self.sizes.shape[1]:
+        if candidate.is_default or len(candidate.local_size) != self.sizes.shape[1]:
             return None
         low, high = 0, len(self.sizes)
         for axis, side in enumerate(candidate.local_size):
@@ -59,7 +59,11 @@ class Space:
         return index if low < high and index < len(self) and self.keys[index] == key else None
 
     def sizes_at(self, indexes: Indexes | slice = slice(None)) -> Sizes:
-        return self.sizes[self.keys[indexes] % len(self.sizes)]
+        return self.sizes[self.rows_at(indexes)]
+
+    def rows_at(self, indexes: Indexes | slice = slice(None)) -> Indexes:
+        """Where in `sizes` these candidates' sizes are."""
+        return self.keys[indexes] % max(1, len(self.sizes))
 
     def variants_at(self, indexes: Indexes | slice | int = slice(None)) -> Indexes:
         return self.keys[indexes] // len(self.sizes)
@@ -83,7 +87,7 @@ class Space:
                     yield variant + stride * (other - own)
             stride *= len(values)
 
-    def choices_at(self, indexes: Indexes) -> tuple[Indexes, ...]:
+    def choices_at(self, indexes: Indexes | slice) -> tuple[Indexes, ...]:
         """For each parameter, the position of each candidate's value in its list."""
         shape = [len(choices) for choices in self.parameters.values()]
         return np.unravel_index(self.variants_at(indexes), shape) if shape else ()

@@ -9,10 +9,10 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.errors import ProblemError
+from autotune.kernel.signature import DType, dtype_of, lanes
 from autotune.opencl.arguments import Array
 from autotune.opencl.capacity import require_memory
 from autotune.opencl.devices import DeviceInfo
-from autotune.opencl.signature import DType, dtype_of, lanes
 from autotune.sizes import Size
 
 _FORMS = "TYPE[COUNT], TYPE[COUNT]=VALUE, FILE.npy, a number, 'local TYPE' or null"

@@ -30,7 +30,7 @@ class Flags:
     global_sizes: Sequence[Size] = ()
     args: Sequence[str] = ()
     options: Sequence[str] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)  # for a file's problems()
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # for a file's problems()
     overrides: Mapping[str, Any] = field(default_factory=dict)  # fields of Problem
     seed: int = 0
 
@@ -55,7 +55,7 @@ def load(path: Path, flags: Flags, device: DeviceInfo | None = None) -> Iterator
     if path.suffix.lower() == ".py":
         yield from _from_python(path, flags)
         return
-    if flags.settings or not flags.global_sizes:
+    if flags.keywords or not flags.global_sizes:
         raise ProblemError(
             f"Describe {path} with --global SIZE and an --arg for each argument, not --set."
         )
@@ -67,7 +67,7 @@ def load(path: Path, flags: Flags, device: DeviceInfo | None = None) -> Iterator
         )
 
 
-def parse_setting(text: str) -> tuple[str, Any]:
+def parse_keyword(text: str) -> tuple[str, Any]:
     """NAME=VALUE, where the value is a Python literal or else text."""
     name, equals, value = text.partition("=")
     if not equals:
@@ -85,15 +85,15 @@ def _from_python(path: Path, flags: Flags) -> Iterator[Problem]:
         names = runpy.run_path(str(path), run_name="autotune_target")
     make = names.get("problems")
     for size in flags.global_sizes or [()]:
-        settings = {**flags.settings, **({"global_size": size} if size else {})}
+        keywords = {**flags.keywords, **({"global_size": size} if size else {})}
         takes = inspect.signature(make).parameters if callable(make) else {}
-        if unknown := [name for name in settings if name not in takes]:
+        if unknown := [name for name in keywords if name not in takes]:
             raise ProblemError(
                 f"{path.name} has no setting {unknown[0]}. The settings are the parameters of its "
                 f"function problems(): {', '.join(takes) or 'there are none'}."
             )
         with _as_script(path):
-            made = make(**settings) if callable(make) else list(names.values())
+            made = make(**keywords) if callable(make) else list(names.values())
             made = list(made) if isinstance(made, Iterable) else [made]
         nested = [item if isinstance(item, list | tuple) else [item] for item in made]
         problems = list(

@@ -1,1 +1,1 @@
-"""One run from set-up to the cache. `run.py` has its stages in order."""
+"""One run from set-up to the cache. Start at `run.py`, which has its stages in order."""

@@ -1,10 +1,23 @@
-"""Which devices can be tuned side by side."""
+"""The machine's devices: whether their drivers work, and which can be tuned side by side."""
 
 import threading
 from collections.abc import Callable, Sequence
 
+from autotune.errors import DeviceError
 from autotune.opencl.devices import DeviceInfo
-from autotune.worker.client import lease
+from autotune.worker.client import WorkerLost
+from autotune.worker.pool import lease
+from autotune.worker.requests import CheckDriver, ListDevices
+
+
+def driver_faults(device: DeviceInfo) -> list[str]:
+    """The test runs in a worker, so a driver that crashes is one more fault."""
+    with lease() as worker:
+        try:
+            worker.open(device)
+            return worker.ask(CheckDriver())
+        except DeviceError as error:
+            return [error.reason if isinstance(error, WorkerLost) else str(error)]
 
 
 def choose_devices(choice: str | None) -> list[list[DeviceInfo]]:
@@ -12,7 +25,7 @@ def choose_devices(choice: str | None) -> list[list[DeviceInfo]]:
     with lease() as worker:
         if choice is None or choice.lower() != "all":
             return [[worker.open(choice)]]
-        return group_by_hardware(worker.call("list_devices"))
+        return group_by_hardware(worker.ask(ListDevices()))
 
 
 def group_by_hardware(devices: Sequence[DeviceInfo]) -> list[list[DeviceInfo]]:

@@ -4,31 +4,27 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
+from typing import TYPE_CHECKING
 
 from autotune.candidate import Candidate, Trial
-from autotune.kernel.code import Code
-from autotune.measure.finals import Verdict
-from autotune.opencl.devices import DeviceInfo
-from autotune.problem import Problem
-from autotune.sizes import divides
-from autotune.tuning.setup import Survey
+from autotune.measure.finals import Standings
+from autotune.tuning.setup import Setup
+
+if TYPE_CHECKING:
+    import optuna
 
 
 @dataclass(frozen=True)
-class Findings:
-    problem: Problem
-    code: Code
-    device: DeviceInfo
-    survey: Survey
+class Outcome:
     searched: Mapping[Candidate, Trial]
-    verdict: Verdict
-    complete: bool
-    cold: bool
+    standings: Standings
+    complete: bool  # false if the budget ended the search
+    study: "optuna.Study"
 
     @cached_property
     def trials(self) -> dict[Candidate, Trial]:
         """Fresh samples replace those of the search."""
-        fresh = self.verdict.samples_us
+        fresh = self.standings.samples_us
         return {
             c: replace(t, status="ok", samples_us=tuple(fresh[c])) if c in fresh else t
             for c, t in self.searched.items()
@@ -36,25 +32,21 @@ class Findings:
 
     @cached_property
     def default_us(self) -> float | None:
-        samples = self.verdict.samples_us
-        return next((median(samples[c]) for c in samples if not c.local_size), None)
+        samples = self.standings.samples_us
+        return next((median(samples[c]) for c in samples if c.is_default), None)
 
 
-def is_restricted(problem: Problem, trials: Iterable[Trial]) -> bool:
-    limited = problem.where or problem.local_sizes is not None
-    return bool(limited) or any(trial.harmful for trial in trials)
+def is_restricted(setup: Setup, trials: Iterable[Trial]) -> bool:
+    """Only sizes seen to be right may be used."""
+    return setup.limits_sizes or any(trial.harmful for trial in trials)
 
 
-def eligible(problem: Problem, trials: Iterable[Trial]) -> list[Trial]:
+def eligible(trials: Iterable[Trial]) -> list[Trial]:
     """The sizes that may win. One overrun shows that the kernel does not check its bounds."""
-    sized = [trial for trial in trials if trial.candidate.local_size]
-    unchecked = any(overran_padded(problem, trial) for trial in sized)
-    return [t for t in sized if t.right and not (unchecked and is_padded(problem, t.candidate))]
+    sized = [trial for trial in trials if not trial.candidate.is_default]
+    unchecked = any(map(overran_padded, sized))
+    return [trial for trial in sized if trial.right and not (unchecked and trial.padded)]
 
 
-def is_padded(problem: Problem, candidate: Candidate) -> bool:
-    return any(problem.pad) and not divides(candidate.local_size, problem.grid_for(candidate))
-
-
-def overran_padded(problem: Problem, trial: Trial) -> bool:
-    return (trial.overran or trial.status == "crashed") and is_padded(problem, trial.candidate)
+def overran_padded(trial: Trial) -> bool:
+    return trial.padded and (trial.overran or trial.status == "crashed")

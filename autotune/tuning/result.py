@@ -1,19 +1,17 @@
-"""What a tuning run found, as an answer and as report rows."""
+"""What `tune` returns."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from autotune.cache.entry import source_id
-from autotune.candidate import Candidate, Trial, Value, format_macros
+from autotune.candidate import Candidate, Trial, Value
 from autotune.opencl.devices import DeviceInfo
 from autotune.report.table import COLUMNS, Row
-from autotune.sizes import Size, format_size
-from autotune.tuning.outcome import Findings
+from autotune.sizes import Size
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
 
 
@@ -40,75 +38,11 @@ class Result:
     advice: str = field(repr=False)
     rejected: tuple[Trial, ...] = field(repr=False)
     rows: tuple[Row, ...] = field(repr=False)
+    study: "optuna.Study" = field(repr=False)  # of the search; its values are not the final ones
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
+        """The report: one row for each candidate that was tried."""
         import pandas as pd  # a third of a second that most runs do not need
 
         return pd.DataFrame(self.rows, columns=list(COLUMNS))
-
-
-def make_result(found: Findings) -> Result:
-    winner, speedup = found.trials[found.verdict.winner], found.verdict.speedup
-    candidate = winner.candidate
-    gain = found.default_us / winner.median_us if found.default_us else None
-    interval = (min(speedup.low, gain), max(speedup.high, gain)) if speedup and gain else None
-    return Result(
-        kernel=found.code.name,
-        device=found.device,
-        global_size=found.problem.global_size,
-        local_size=candidate.local_size or None,
-        launch_size=winner.launch_size,
-        parameters=dict(candidate.parameters),
-        macros=found.problem.macros_for(candidate),
-        time_us=winner.median_us,
-        driver_choice=found.survey.driver_choice,
-        default_us=found.default_us,
-        speedup=gain,
-        speedup_interval=interval,
-        gain=found.verdict.gain,
-        tied=found.verdict.tied,
-        legal=len(found.survey.space),
-        complete=found.complete,
-        advice=found.survey.padding_advice,
-        rejected=tuple(trial for trial in found.trials.values() if not trial.right),
-        rows=tuple(_rows(found)),
-    )
-
-
-def _rows(found: Findings) -> Iterable[Row]:
-    problem, device, limits = found.problem, found.device, found.survey.build.limits
-    choice = found.survey.driver_choice
-    unknown = "" if limits.required else "unknown"
-    shared = {
-        "device": device.name,
-        "device_type": device.type,
-        "driver": device.driver,
-        "compute_units": device.compute_units,
-        "kernel": found.code.name,
-        "global_size": format_size(problem.global_size),
-        "preferred_multiple": limits.multiple,
-        "driver_choice": format_size(choice) if choice else unknown,
-        "source": source_id(found.code.digest, found.code.macros),
-        "axis_limits": format_size(device.axis_limits),
-        "pad": "".join(a for a, p in zip("xyz", problem.pad, strict=False) if p or problem.grid),
-        "bytes": problem.bytes_moved,
-        "cold": "yes" if found.cold else "",
-    }
-    roles = dict.fromkeys((c for c in found.verdict.samples_us if c.local_size), "finalist")
-    roles |= dict.fromkeys(found.verdict.tied, "tied") | {found.verdict.winner: "winner"}
-    for candidate, trial in found.trials.items():
-        kernel_limit = trial.kernel_limit or limits.kernel_group
-        changed = trial.launch_size not in ((), problem.global_size)
-        yield shared | {  # type: ignore[misc]
-            "kernel_limit": kernel_limit,
-            "local_size": format_size(candidate.local_size or None),
-            "status": trial.status,
-            "median_us": round(trial.median_us, 3) if trial.right else None,
-            "samples_us": " ".join(str(round(sample, 3)) for sample in trial.samples_us),
-            "parameters": format_macros(candidate.parameters),
-            "role": roles.get(candidate, ""),
-            "reason": trial.reason,
-            "launch_size": format_size(trial.launch_size) if changed else "",
-            "beyond_kernel_limit": "yes" * (math.prod(candidate.local_size) > kernel_limit),
-        }

@@ -2,43 +2,61 @@
 
 import contextlib
 import hashlib
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 
 import numpy as np
 
-from autotune.checks.reference import Checker
+from autotune.cache import store
 from autotune.kernel.code import digest_of
+from autotune.measure.launcher import Launcher
 from autotune.opencl.arguments import Data
+from autotune.search.journal import FileJournal, Journal
+from autotune.tuning.listing import Listing
 from autotune.tuning.settings import Settings
-from autotune.tuning.setup import Survey
-from autotune.worker.session import Launch, Session
+
+_TRIAL_FORMAT = 2  # trials that were kept in another form belong to another run
 
 
-def run_digest(
-    session: Session, survey: Survey, settings: Settings, first: Launch, checker: Checker
-) -> str:
+@contextlib.contextmanager
+def open_journal(listing: Listing, launcher: Launcher, settings: Settings) -> Iterator[Journal]:
+    digest = _run_digest(listing, launcher, settings)
+    if not settings.storage:
+        path = store.cache_dir() / "journals" / f"{digest}.jsonl"
+        with contextlib.closing(FileJournal(path)) as journal:
+            yield journal
+        return
+    from autotune.search.shared import SharedJournal, connect  # loads SQLAlchemy
+
+    with connect(settings.storage) as storage:
+        yield SharedJournal(storage, f"{listing.session.code.name}-{digest}")
+
+
+def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str:
     """Arrays count by the fingerprint that the device takes of them anyway."""
+    session, problem, space = listing.session, listing.problem, listing.space
+    device, reference, first = (
+        session.device,
+        launcher.reference,
+        launcher.invocation(launcher.first),
+    )
 
-    def content(value: object, working: bool = True) -> object:
+    def content(value: object, slot_of: Callable[[Data], int]) -> object:
         if not isinstance(value, Data):
             return value
-        return session.fingerprints[session.slot(value, working)], value.array.dtype, value.image
+        return session.fingerprints[slot_of(value)], value.array.dtype, value.image
 
-    problem, space = session.problem, survey.space
     functions = [problem.observe, problem.grid, problem.defines]
     functions += [problem.args] if callable(problem.args) else filter(callable, problem.args)
-    device = session.device
     return digest_of(
+        _TRIAL_FORMAT,
         (device.name, device.platform, device.driver, device.compute_units),
         session.code.identity,
         (problem.global_size, problem.global_offset, problem.pad, problem.rtol, problem.atol),
-        (
-            dict(space.parameters),
-            hashlib.sha256(space.sizes.tobytes() + space.keys.tobytes()).digest(),
-        ),
-        (first.build, first.global_size, [content(arg) for arg in first.args]),
-        {index: content(data, working=False) for index, data in checker.given.items()},
-        problem.reference if isinstance(problem.reference, tuple) else _plain(checker.observed),
+        (dict(space.parameters), _plain(space.sizes), _plain(space.keys)),
+        (first.build, first.global_size, [content(arg, session.working) for arg in first.args]),
+        {index: content(data, session.original) for index, data in reference.arrays.items()},
+        _plain(reference.observed.value) if reference.observed else problem.reference_size,
         [_behaviour(function) for function in functions],
         (settings.cold, settings.timeout, settings.beyond_kernel_limit),
     )

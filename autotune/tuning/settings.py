@@ -16,6 +16,8 @@ Progress = Callable[[Trial, int], None]  # each trial, with the number of legal 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of `tune`."""
+
     budget: float | None = None
     timeout: float | None = None
     exhaustive: bool = False
@@ -25,6 +27,7 @@ class Settings:
     sampler: "BaseSampler | None" = None
     also: Sequence[Candidate] = ()
     storage: str | None = field(default=None, repr=False)  # may hold a password
+    cache: bool = True
     progress: Progress | None = None
 
     def __post_init__(self) -> None:

@@ -1,22 +1,17 @@
-"""problem -> space -> search <-> measure -> result -> cache"""
+"""`tune`, the way in from Python. `on_device.py` and then `run.py` do the work."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from autotune.cache import store
 from autotune.errors import Disagreement, ProblemError, StorageError
-from autotune.kernel.code import Source
 from autotune.measure.builders import Builders
-from autotune.opencl.capacity import require_memory
 from autotune.opencl.devices import DeviceChoice
-from autotune.opencl.origin import code_of, devices_of
 from autotune.problem import Problem
-from autotune.tuning.evidence import make_entry
-from autotune.tuning.result import Result, make_result
+from autotune.tuning.result import Result
 from autotune.tuning.settings import Progress, Settings
-from autotune.worker.client import lease
-from autotune.worker.session import Session
+from autotune.worker.session import open_session
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -38,65 +33,46 @@ def tune(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Result:
-    """Find the fastest candidate whose output is right, and store it. See docs/tuning.md."""
+    """Find the fastest candidate whose output is right, and store it for `best_local_size`.
+
+    `device` is an index, part of a name or a pyopencl.Device. `budget` is seconds for the search
+    and `timeout` for one launch; `exhaustive` tries every legal candidate, and `also` names more
+    sizes to try. `cold` flushes the device's cache before each timed launch, and
+    `beyond_kernel_limit` goes up to the device's group limit. `sampler` is any Optuna sampler,
+    and `storage` the URL of a database through which several hosts share the search.
+    `progress` is called with each trial and the number of legal candidates.
+
+    Raises CheckError if no size can be vouched for, and StorageError, with the result in its
+    `result`, if the cache cannot be written.
+    """
     if not isinstance(problem, Problem):
         raise ProblemError(f"Expected an autotune.Problem, but got {type(problem).__name__}.")
-    extra = problem.candidates(also, "also")
     settings = Settings(
-        budget,
-        timeout,
-        exhaustive,
-        seed or 0,
-        cold,
-        beyond_kernel_limit,
-        sampler,
-        extra,
-        storage,
-        progress,
+        budget=budget,
+        timeout=timeout,
+        exhaustive=exhaustive,
+        seed=seed or 0,
+        cold=cold,
+        beyond_kernel_limit=beyond_kernel_limit,
+        sampler=sampler,
+        also=problem.candidates(also, "also"),
+        storage=storage,
+        cache=cache,
+        progress=progress,
     )
-    result = None
-    try:
-        with open_session(problem, device) as session, Builders(session) as builders:
-            from autotune.tuning.run import Run  # Optuna loads while the worker makes its context
-
-            file = store.DeviceCache(session.device.name, session.device.platform)
-            with Run(session, builders, settings) as run:
-                findings = run.finish()
-                if session.code.reread() != session.code:
-                    raise ProblemError("A header changed during tuning. Tune again.")
-                result, entry = make_result(findings), make_entry(findings)
-                try:
-                    if cache:
-                        store.add(file._replace(entries=[entry]))
-                finally:
-                    run.publish(result, entry)
-                run.journal.discard()
-    except StorageError as error:
-        error.result = result
-        raise
-    except Disagreement as error:
-        if cache:
-            with contextlib.suppress(StorageError):  # the disagreement is the news
-                store.distrust(file, session.code, problem.global_size, error.sizes)
-        raise
-    return result
+    return tune_with(problem, device, settings)
 
 
-@contextlib.contextmanager
-def open_session(problem: Problem, device: DeviceChoice) -> Iterator[Session]:
-    with lease() as worker:
-        code = code_of(problem.kernel)
-        if code.reread() != code:
-            raise ProblemError(
-                f"A header of {code.name} changed since it was built. Build it again."
-            )
-        if device is None and not isinstance(problem.kernel, Source):
-            device = devices_of(problem.kernel)[0]
-        info = worker.open(device)
-        if not callable(problem.args):
-            sizes = {id(arg): getattr(arg, "nbytes", 0) for arg in problem.args}
-            require_memory(list(sizes.values()), info)
+def tune_with(problem: Problem, device: DeviceChoice, settings: Settings) -> Result:
+    with open_session(problem, device, settings.timeout) as session, Builders(session) as builders:
+        # Optuna and the rest load while the worker starts and makes its context.
+        from autotune.tuning.on_device import run_on_device
+
         try:
-            yield Session(worker, info, problem, code)
-        finally:
-            worker.reset()
+            return run_on_device(session, builders, settings)
+        except Disagreement as error:
+            if settings.cache:
+                with contextlib.suppress(StorageError):  # the disagreement is the news
+                    file = store.DeviceCache(session.device.name, session.device.platform)
+                    store.distrust(file, session.code, problem.global_size, error.sizes)
+            raise

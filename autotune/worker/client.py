@@ -1,32 +1,30 @@
-"""Starting, reusing and replacing worker processes."""
+"""The tuner's end of one worker process."""
 
-import atexit
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import pyopencl as cl
-
 from autotune.errors import AutotuneError, DeviceError
+from autotune.opencl import private
 from autotune.opencl.arguments import Array
 from autotune.opencl.devices import DeviceChoice, DeviceInfo, portable
+from autotune.worker import system
 from autotune.worker.channel import Channel
-from autotune.worker.workspace import DriverError
+from autotune.worker.requests import Clear, Connect, DriverError, FindDevice, Reply, Request
 
-PATIENCE_S = 120.0  # for anything but a launch or a build
+_TIMEOUT_S = 120.0  # for anything but a launch or a build
 
 # Not multiprocessing, which would import the caller's script a second time. Loading the drivers
 # takes as long as importing NumPy, so the two overlap.
 _BOOT = """
 import ctypes, sys, threading
-load = ctypes.CDLL(sys.argv[2]).clGetPlatformIDs
+load = ctypes.CDLL(sys.argv[1]).clGetPlatformIDs
 drivers = threading.Thread(target=load, args=(0, None, ctypes.byref(ctypes.c_uint())))
 drivers.start()
 from autotune.worker.server import main
@@ -36,7 +34,7 @@ main()
 
 
 class WorkerLost(DeviceError):
-    """The worker crashed, hung or can no longer be trusted, and has been stopped."""
+    """The worker crashed, hung or can no longer be trusted."""
 
     def __init__(self, reason: str, timed_out: bool = False, in_build: bool = False) -> None:
         super().__init__(f"The device failed: {reason}. Try `autotune devices --check`.")
@@ -44,87 +42,87 @@ class WorkerLost(DeviceError):
 
 
 class Worker:
-    """A handle that outlives its process: after `stop`, the next call starts another."""
+    """A handle that outlives its process: after `stop`, the next request starts another."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
         self._unread = 0
 
-    def post(self, method: str, *args: object) -> None:
-        """Ask without waiting. Any error surfaces in the next `call`."""
-        if not self._process:
-            self._start()
-        with self._guarded(PATIENCE_S):
-            self._channel.send((method, args))
-        self._unread += 1
-
-    def call(
-        self, method: str, *args: object, data: Array | None = None, timeout_s: float = PATIENCE_S
-    ) -> Any:
-        self.last_reply()
-        self.post(method, *args)
+    def ask(
+        self, request: Request[Reply], timeout_s: float = _TIMEOUT_S, data: Array | None = None
+    ) -> Reply:
+        """Send a request, and `data` after it, and wait for the reply."""
+        self._last_reply(_TIMEOUT_S)
+        reply = self.post(request)
         if data is not None:
             with self._guarded(timeout_s + data.nbytes / 2e7):
                 self._channel.connection.sendall(data.data)
-        return self.last_reply(timeout_s)
+        return reply(timeout_s)
 
-    def last_reply(self, timeout_s: float = PATIENCE_S) -> Any:
-        """Wait for all that was posted."""
-        reply = None
-        while self._unread:
-            reply = self._reply(timeout_s)
-        return reply
+    def post(self, request: Request[Reply]) -> Callable[[float], Reply]:
+        """Send without waiting. The function returned waits for the reply, up to some seconds.
 
-    def _reply(self, timeout_s: float) -> Any:
-        with self._guarded(timeout_s):
-            reply = self._channel.receive()
-        self._unread -= 1
-        if isinstance(reply, DriverError):  # the context may be poisoned
-            self.stop()
-            raise WorkerLost(str(reply))
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
+        If nobody calls it, any error surfaces in the next `ask`.
+        """
+        if not self.process:
+            self._start()
+        with self._guarded(_TIMEOUT_S):
+            self._channel.send(request)
+        self._unread += 1
+        return self._last_reply
 
     def open(self, device: DeviceChoice) -> DeviceInfo:
         """Choose the device. Its context is made while the caller goes on."""
-        request = "select", portable(device), os.environ.get("PYOPENCL_CTX")
+        request = FindDevice(portable(device), os.environ.get("PYOPENCL_CTX"))
         try:
-            info: DeviceInfo = self.call(*request)
+            info = self.ask(request)
         except WorkerLost:  # it may have been dying of the last problem
-            info = self.call(*request)
-        self.post("connect")
+            info = self.ask(request)
+        self.post(Connect(info))
         return info
 
     def reset(self) -> None:
         """Free a problem's memory, and be ready for the next."""
-        if self._process:
+        if self.process:
             try:
-                self.call("clear")
+                self.ask(Clear())
             except AutotuneError:
                 self.stop()
 
     def stop(self, wait: bool = True) -> None:
-        if process := self._process:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                if process.returncode is None:
-                    os.killpg(process.pid, signal.SIGKILL)  # with any compiler that it started
+        if process := self.process:
+            system.kill_child(process)
             self.abandon()
             if wait:  # until then it holds its device memory
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(10)
 
     def abandon(self) -> None:
-        if self._process:
+        """Let go of the process without touching it."""
+        if self.process:
             self._files.close()
-        self._process, self._unread = None, 0
+        self.process, self._unread = None, 0
 
     def revive(self) -> None:
         """Make sure of a process, and forget one that died while idle."""
-        if self._process and self._process.poll() is not None:
+        if self.process and self.process.poll() is not None:
             self.stop()
-        if not self._process:
+        if not self.process:
             self._start()
+
+    def _last_reply(self, timeout_s: float) -> Any:
+        """Wait for all that was posted."""
+        reply = None
+        while self._unread:
+            with self._guarded(timeout_s):
+                reply = self._channel.receive()
+            self._unread -= 1
+            if isinstance(reply, DriverError):  # the context may be poisoned
+                self.stop()
+                raise WorkerLost(str(reply))
+            if isinstance(reply, Exception):
+                raise reply
+        return reply
 
     def _start(self) -> None:
         self._files = contextlib.ExitStack()
@@ -141,19 +139,11 @@ class Worker:
             "PYOPENCL_BUILD_OPTIONS": "",  # already part of the code's options
             "PYOPENCL_NO_CACHE": "1",
         }
-        command = [sys.executable, "-PWignore", "-c", _BOOT, str(theirs.fileno()), cl._cl.__file__]
+        command = [sys.executable, "-PWignore", "-c", _BOOT, private.LIBRARY]
         with theirs:
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=self._log,
-                pass_fds=[theirs.fileno()],
-                env=environment,
-                start_new_session=True,
-            )
-        assert self._process.stdin
-        self._files.enter_context(self._process.stdin)
+            self.process = system.start_child(command, theirs, environment, self._log)
+        assert self.process.stdin
+        self._files.enter_context(self.process.stdin)
 
     @contextlib.contextmanager
     def _guarded(self, timeout_s: float) -> Iterator[None]:
@@ -172,46 +162,12 @@ class Worker:
             raise
 
     def _cause_of_death(self) -> str:
-        assert self._process
+        assert self.process
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-        code = self._process.returncode or 0
-        if code < 0:
-            return f"the worker died ({signal.strsignal(-code)})"
+            self.process.wait(5)
+        status = self.process.returncode or 0
+        if cause := system.cause_of_crash(status):
+            return f"the worker died ({cause})"
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"the worker exited with status {code} ({last_words})"
-
-
-_idle: list[Worker] = []
-_everyone: list[Worker] = []
-
-
-@contextlib.contextmanager
-def lease() -> Iterator[Worker]:
-    """A running worker. It is kept for the next problem, which then starts at no cost."""
-    try:
-        worker = _idle.pop()
-    except IndexError:
-        _everyone.append(worker := Worker())
-    try:
-        worker.revive()
-        yield worker
-    finally:
-        _idle.append(worker)
-
-
-@atexit.register
-def shutdown() -> None:
-    """Stop the idle workers, which frees their contexts. Tuning starts new ones as needed."""
-    for worker in list(_idle):
-        worker.stop(wait=False)
-
-
-def _after_fork() -> None:
-    """A forked child must neither share the workers nor keep them alive."""
-    for worker in _everyone:
-        worker.abandon()
-
-
-os.register_at_fork(after_in_child=_after_fork)
+        return f"the worker exited with status {status} ({last_words})"

@@ -1,31 +1,36 @@
 """One problem's builds and data in a worker, made again on demand once the worker is replaced."""
 
+import contextlib
 import itertools
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from autotune.candidate import Candidate
-from autotune.errors import BuildError
-from autotune.kernel.code import Code
+from autotune.errors import BuildError, ProblemError
+from autotune.kernel.code import Code, Source
+from autotune.kernel.signature import ArgInfo, DType, dtype_of
 from autotune.opencl import arguments
-from autotune.opencl.arguments import Argument, Data, Local
+from autotune.opencl.arguments import Argument, Array, Data, Local
 from autotune.opencl.builds import BuildInfo
-from autotune.opencl.devices import DeviceInfo
-from autotune.opencl.signature import DType, Parameter, dtype_of
+from autotune.opencl.capacity import require_memory
+from autotune.opencl.devices import DeviceChoice, DeviceInfo
+from autotune.opencl.origin import code_of, devices_of
 from autotune.problem import Problem
 from autotune.sizes import Size
+from autotune.worker import requests
 from autotune.worker.client import Worker, WorkerLost
+from autotune.worker.pool import lease
 from autotune.worker.workspace import BuildKey, Job, Slot
 
-BUILD_TIMEOUT_S = 120.0
+_BUILD_TIMEOUT_S = 120.0
 _PAD_SLACK_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Launch:
+class Invocation:
     """A candidate with the problem's functions applied to it."""
 
     build: BuildKey
@@ -35,7 +40,7 @@ class Launch:
     given: Sequence[Any]  # the arguments as the caller gave them
     args: Sequence[Argument]
 
-    @property
+    @cached_property
     def memory(self) -> dict[int, Data]:
         """By argument index. A buffer that is passed twice goes by its first."""
         first = {arg: i for i, arg in reversed(list(enumerate(self.args))) if isinstance(arg, Data)}
@@ -46,14 +51,46 @@ class Launch:
         return sum(arg.size for arg in self.args if isinstance(arg, Local))
 
 
+@contextlib.contextmanager
+def open_session(
+    problem: Problem, device: DeviceChoice, timeout_s: float | None = None
+) -> Iterator["Session"]:
+    """`timeout_s` is the user's limit for one launch."""
+    with lease() as worker:
+        code = code_of(problem.kernel)
+        if code.reread() != code:
+            raise ProblemError(
+                f"A header of {code.name} changed since it was built. Build it again."
+            )
+        if device is None and not isinstance(problem.kernel, Source):
+            device = devices_of(problem.kernel)[0]
+        info = worker.open(device)
+        if not callable(problem.args):
+            sizes = {id(arg): getattr(arg, "nbytes", 0) for arg in problem.args}
+            require_memory(list(sizes.values()), info)
+        # A build is no launch, but one that hangs should not take minutes either.
+        build_timeout_s = max(20, 10 * timeout_s) if timeout_s else _BUILD_TIMEOUT_S
+        try:
+            yield Session(worker, info, problem, code, build_timeout_s)
+        finally:
+            worker.reset()
+
+
 class Session:
-    def __init__(self, worker: Worker, device: DeviceInfo, problem: Problem, code: Code) -> None:
+    def __init__(
+        self,
+        worker: Worker,
+        device: DeviceInfo,
+        problem: Problem,
+        code: Code,
+        build_timeout_s: float,
+    ) -> None:
         self.worker, self.device, self.problem, self.code = worker, device, problem, code
-        self.build_timeout_s = BUILD_TIMEOUT_S
+        self.build_timeout_s = build_timeout_s
         self.builds: dict[BuildKey, BuildInfo | BuildError | WorkerLost] = {}
         self.binaries: dict[BuildKey, bytes] = {}  # made by other workers
         self.fingerprints: dict[Slot, bytes] = {}  # of what each slot was loaded with
-        self._built: set[BuildKey] = set()
+        self._loaded: set[BuildKey] = set()
         self._slots: dict[tuple[Data, bool], Slot] = {}
         self._numbers = itertools.count()
         self._types: dict[tuple[BuildKey, str], DType | None] = {}
@@ -61,7 +98,7 @@ class Session:
 
     def restart(self) -> None:
         self.worker.stop()
-        self._built.clear()
+        self._loaded.clear()
         self._slots.clear()
         self.worker.open(self.device)
 
@@ -73,25 +110,13 @@ class Session:
 
     def build(self, key: BuildKey, probed: bool = False) -> BuildInfo:
         """Each is compiled once: a failure is remembered and raised again."""
-        known = self.builds.get(key)
-        if key not in self._built and not isinstance(known, Exception):
-            request: tuple[Any, ...] = "build", key, self.code_for(key), probed
-            if key in self.binaries:
-                request = "adopt", key, self.code_for(key), self.binaries[key], known
-            try:
-                known = self.worker.call(*request, timeout_s=self.build_timeout_s)
-                self._built.add(key)
-            except BuildError as error:
-                known = error
-            except WorkerLost as lost:
-                known = WorkerLost(f"while building, {lost.reason}", lost.timed_out, in_build=True)
-        assert known
-        self.builds[key] = known
-        if isinstance(known, Exception):
-            raise known
-        return known
+        if key not in self._loaded and not isinstance(self.builds.get(key), Exception):
+            self.builds[key] = self._load(key, probed)
+        if isinstance(build := self.builds[key], Exception):
+            raise build
+        return build
 
-    def launch(self, candidate: Candidate) -> Launch:
+    def invocation(self, candidate: Candidate) -> Invocation:
         key = self.key(candidate)
         info = self.build(key)
         given = self.problem.args_for(candidate)
@@ -99,53 +124,77 @@ class Session:
         arguments.check_overlap(given)
         args = [self.convert(*pair, key) for pair in zip(given, info.signature, strict=True)]
         size = self.problem.launch_size(candidate)
-        return Launch(key, info, size, candidate.local_size, given, args)
+        return Invocation(key, info, size, candidate.local_size, given, args)
 
-    def convert(self, value: Any, parameter: Parameter, key: BuildKey) -> Argument:
+    def convert(self, value: Any, info: ArgInfo, key: BuildKey) -> Argument:
         """The same array gives the same Data, so it is uploaded once and stays one buffer."""
-        identity = arguments.memory_key(value), parameter.kind
+        identity = arguments.memory_key(value), info.kind
         argument = self._converted.get(identity) or arguments.convert(
-            value, parameter, partial(self._type_of, key)
+            value, info, partial(self._type_of, key)
         )
         if isinstance(argument, Data):
             self._converted[identity] = argument
         return argument
 
-    def job(self, launch: Launch) -> Job:
-        self.build(launch.build)
-        args = tuple(self.slot(arg) if isinstance(arg, Data) else arg for arg in launch.args)
-        offset = self.problem.global_offset
-        return Job(launch.build, launch.global_size, launch.local_size, offset, args)
+    def job(self, invocation: Invocation) -> Job:
+        self.build(invocation.build)
+        args = tuple(self.working(a) if isinstance(a, Data) else a for a in invocation.args)
+        sizes = invocation.global_size, invocation.local_size, self.problem.global_offset
+        return Job(invocation.build, *sizes, args)
 
-    def slot(self, data: Data, working: bool = True) -> Slot:
-        """The copy that kernels work on, or else one that they never see."""
-        if (data, working) not in self._slots:
-            slot, size = next(self._numbers), data.raw.nbytes
-            slack = min(size, _PAD_SLACK_BYTES) if working and any(self.problem.pad) else 0
-            request = slot, size, data.image if working else None, working, slack, data.zero
-            stream = None if data.zero else data.raw
-            self.fingerprints[slot] = self.worker.call("load", *request, data=stream)
-            self._slots[data, working] = slot
-        return self._slots[data, working]
+    def working(self, data: Data) -> Slot:
+        """The copy on the device that kernels work on."""
+        return self._slot(data, working=True)
+
+    def original(self, data: Data) -> Slot:
+        """A copy on the device that no kernel sees."""
+        return self._slot(data, working=False)
 
     def snapshot(self, data: Data) -> Slot:
         """A lasting copy of what the working copy holds now."""
-        self.worker.call("duplicate", slot := next(self._numbers), self.slot(data))
+        self.worker.ask(requests.Duplicate(slot := next(self._numbers), self.working(data)))
         return slot
 
+    def read(self, slot: Slot, *windows: tuple[int, int]) -> Array:
+        return self.worker.ask(requests.Read(slot, windows))
+
     def keep_only(self, wanted: Collection[Data]) -> None:
-        self._free([key for key in self._slots if key[0] not in wanted])
+        self._free([(data, working) for data, working in self._slots if data not in wanted])
 
     def reload(self, damaged: Collection[Data]) -> None:
-        self._free([key for key in self._slots if key[1] and key[0] in damaged])
+        self._free([(data, True) for data in damaged])
+
+    def _load(self, key: BuildKey, probed: bool) -> BuildInfo | BuildError | WorkerLost:
+        request: requests.Request[BuildInfo] = requests.Build(key, self.code_for(key), probed)
+        if key in self.binaries and isinstance(known := self.builds[key], BuildInfo):
+            request = requests.LoadBinary(key, self.code_for(key), self.binaries[key], known)
+        try:
+            info = self.worker.ask(request, self.build_timeout_s)
+        except BuildError as error:
+            return error
+        except WorkerLost as lost:
+            return WorkerLost(f"while building, {lost.reason}", lost.timed_out, in_build=True)
+        self._loaded.add(key)
+        return info
+
+    def _slot(self, data: Data, working: bool) -> Slot:
+        if (data, working) not in self._slots:
+            slot, size = next(self._numbers), data.raw.nbytes
+            request = requests.Upload(slot, size, data.zero)
+            if working:
+                slack = min(size, _PAD_SLACK_BYTES) if any(self.problem.pad) else 0
+                request = replace(request, image=data.image, guarded=True, slack=slack)
+            self.fingerprints[slot] = self.worker.ask(request, data=None if data.zero else data.raw)
+            self._slots[data, working] = slot
+        return self._slots[data, working]
 
     def _free(self, keys: list[tuple[Data, bool]]) -> None:
         if keys:
-            self.worker.call("free", [self._slots.pop(key) for key in keys])
+            self.worker.ask(requests.Free([self._slots.pop(key) for key in keys]))
 
     def _type_of(self, key: BuildKey, name: str) -> DType | None:
         if (dtype := dtype_of(name)) is not None or name.startswith(("struct ", "union ", "void")):
             return dtype
         if (key, name) not in self._types:
-            self._types[key, name] = self.worker.call("resolve_type", key, name)
+            self._types[key, name] = self.worker.ask(requests.ResolveType(self.code_for(key), name))
         return self._types[key, name]

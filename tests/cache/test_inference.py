@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from autotune import best_launch, best_local_size
-from autotune.cache.table import Table
+from autotune.cache.trust import Evidence
 from autotune.opencl.devices import DeviceInfo
 from tests.support import DOUBLE, doubling, entry
 
@@ -12,7 +12,7 @@ LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
 
 
 def answer(global_size, *entries, limits=LIMITS):
-    return Table(entries, {}, CARD, limits).local_size(global_size)
+    return Evidence(entries, {}, CARD, limits).local_size(global_size)
 
 
 def test_padding_rounds_a_prime_up(source, tune, device):

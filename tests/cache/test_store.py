@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import autotune
 from autotune import StorageError
 from autotune.cache import store
-from autotune.cache.entry import Build
-from autotune.cache.table import Table
+from autotune.cache.entry import Variant
+from autotune.cache.trust import Evidence
 from autotune.opencl.devices import DeviceInfo
 from tests.support import DOUBLE, doubling, entry
 
@@ -45,7 +45,7 @@ def test_a_later_run_does_not_forget_a_wrong_size():
     add(entry((8,), "4:1.00", wrong="2 8"))
     add(entry((8,), "8:1.00 4:2.00"))
     (kept,) = stored()
-    assert (kept.builds[0], kept.restricted) == (Build({}, "8:1.00 4:2.00", "2"), True)
+    assert (kept.variants[0], kept.restricted) == (Variant({}, "8:1.00 4:2.00", "2"), True)
 
 
 def test_a_partial_run_that_finds_the_winner_wrong_unseats_it():
@@ -64,14 +64,14 @@ def test_merging_in_any_order_keeps_the_newest_of_each(tmp_path, runs):
 
 
 def test_merging_keeps_the_wrong_sizes_of_both():
-    older = [Build({"T": "1"}, "4:1.00", "8"), Build({"T": "2"}, "", "2")]
-    add(entry((8,), "", builds=older, restricted=True, tuned_at="1"))
+    older = [Variant({"T": "1"}, "4:1.00", "8"), Variant({"T": "2"}, "", "2")]
+    add(entry((8,), "", variants=older, restricted=True, tuned_at="1"))
     add(
-        entry((8,), "", builds=[Build({"T": "1"}, "8:1.00 4:2.00", "")], tuned_at="2"),
+        entry((8,), "", variants=[Variant({"T": "1"}, "8:1.00 4:2.00", "")], tuned_at="2"),
         newest_wins=True,
     )
     (kept,) = stored()
-    assert kept.builds == [Build({"T": "1"}, "4:2.00", "8"), older[1]] and kept.restricted
+    assert kept.variants == [Variant({"T": "1"}, "4:2.00", "8"), older[1]] and kept.restricted
 
 
 def test_a_partial_run_never_replaces_a_finished_entry(source, tune, cache_dir):
@@ -172,7 +172,7 @@ LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
 
 
 def answer(global_size, *entries, limits=LIMITS):
-    return Table(entries, {}, CARD, limits).local_size(global_size)
+    return Evidence(entries, {}, CARD, limits).local_size(global_size)
 
 
 def test_a_version_1_cache_still_opens_whole():
@@ -183,10 +183,10 @@ def test_a_version_1_cache_still_opens_whole():
         "blur",
         ((32, 4), 21.1, None),
     )
-    assert plain.builds[0].seen[-1] == ((7, 9), 40.5, (1925, 1080))
-    assert tied.builds == [
-        Build({"BLOCK": "128"}, "128:52.80", ""),
-        Build({"BLOCK": "100"}, "", "100"),
+    assert plain.variants[0].seen[-1] == ((7, 9), 40.5, (1925, 1080))
+    assert tied.variants == [
+        Variant({"BLOCK": "128"}, "128:52.80", ""),
+        Variant({"BLOCK": "100"}, "", "100"),
     ]
     assert answer((1920, 1080), plain) == ((32, 4), "measured")
-    assert Table([tied], {"BLOCK": "128"}, CARD, LIMITS).local_size((256,))[0] == (128,)
+    assert Evidence([tied], {"BLOCK": "128"}, CARD, LIMITS).local_size((256,))[0] == (128,)

@@ -7,8 +7,8 @@ import pytest
 
 import autotune
 from autotune import CheckError, Problem, best_local_size
-from autotune.cache.launches import Launches
-from autotune.cache.table import Table
+from autotune.cache.answers import Answers
+from autotune.cache.trust import Evidence
 from autotune.opencl.devices import DeviceInfo
 from autotune.sizes import format_size
 from autotune.space.limits import Limits
@@ -58,7 +58,7 @@ LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
 
 
 def answer(global_size, *entries, limits=LIMITS):
-    return Table(entries, {}, CARD, limits).local_size(global_size)
+    return Evidence(entries, {}, CARD, limits).local_size(global_size)
 
 
 def test_a_size_that_was_never_seen_odd_is_not_inferred_odd(source, tune, device):
@@ -121,16 +121,16 @@ def test_ten_thousand_random_lookups_are_never_illegal():
                 **flags,
             )
             entries.append(replace(made, pad=[chance.random() < 0.3 for _ in range(axes)]))
-        table = Table(entries, {}, device, limits)
-        launches = Launches(entries, {}, device, table)
-        right = {seen.local_size for e in entries for seen in e.builds[0].seen}
-        wrong = {s for e in entries for s in e.builds[0].wrong_sizes}
+        table = Evidence(entries, {}, device, limits)
+        launches = Answers(entries, {}, device, limits)
+        right = {seen.local_size for e in entries for seen in e.variants[0].seen}
+        wrong = {s for e in entries for s in e.variants[0].wrong_sizes}
         for whole in [
             *(e.global_size for e in entries),
             *(size(axes, 40, 12, 6) for _ in range(24)),
         ]:
             try:
-                found, launch = table.local_size(whole)[0], launches.best(whole)
+                found, launch = table.local_size(whole)[0], launches.launch(whole)
             except autotune.NoSafeSizeError:
                 assert wrong
                 continue

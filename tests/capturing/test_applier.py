@@ -3,7 +3,7 @@ import pyopencl as cl
 import pytest
 
 import autotune
-from autotune.capturing.applier import applying
+from autotune.capturing.python.applier import applying
 from tests.support import build, entry, put
 
 TELL = "__kernel void tell(__global int *out) { out[0] = get_local_size(0); }"

@@ -4,7 +4,7 @@ import numpy as np
 import pyopencl as cl
 
 import autotune
-from autotune.capturing import hooks
+from autotune.capturing.python import hooks
 
 ADD = "__kernel void add(__global int *a, __global int *b, int n) { a[get_global_id(0)] += b[0] * 0 + n; }"
 

@@ -5,6 +5,7 @@ import pytest
 
 from autotune import Problem
 from autotune.worker.client import Worker
+from autotune.worker.requests import LaunchAndInspect, Time
 from autotune.worker.session import Session
 from tests.support import DOUBLE, doubling, statuses
 
@@ -45,20 +46,19 @@ def test_a_size_within_every_reported_limit_may_be_refused(source, tune, runtime
 
 
 def test_a_zero_time_is_measured_again_or_unusable(source, tune, monkeypatch):
-    real = Worker.call
+    real = Worker.ask
 
-    def stuck_at_six(self, method, *args, **more):
-        reply = real(self, method, *args, **more)
-        if method == "check" and args[0].local_size in [(6,), (4,)]:
+    def stuck_at_six(self, request, *args, **more):
+        reply = real(self, request, *args, **more)
+        if isinstance(request, LaunchAndInspect) and request.job.local_size in [(6,), (4,)]:
             return 0.0, reply[1]
-        if method == "time":
+        if isinstance(request, Time):
             return [
-                0.0 if args[0][n].local_size == (6,) else t
-                for n, t in zip(args[1], reply, strict=True)
+                t * (job.local_size != (6,)) for job, t in zip(request.jobs, reply, strict=True)
             ]
         return reply
 
-    monkeypatch.setattr(Worker, "call", stuck_at_six)
+    monkeypatch.setattr(Worker, "ask", stuck_at_six)
     result = tune(doubling(source(DOUBLE)), exhaustive=True)
     assert [(str(t.candidate), "0 ns" in t.reason) for t in result.rejected] == [("6", True)]
     assert (result.trials.median_us.dropna() > 0).all()
@@ -82,12 +82,12 @@ def test_beyond_the_kernel_limit_is_opt_in_checked_and_marked(source, tune):
 
 @pytest.mark.parametrize("cold", [False, True])
 def test_a_cold_run_asks_for_a_flush_with_every_timing(source, tune, monkeypatch, cold):
-    real, asked = Worker.call, set()
+    real, asked = Worker.ask, set()
 
-    def call(self, method, *args, **more):
-        asked.update(args[2:] if method == "time" else ())
-        return real(self, method, *args, **more)
+    def ask(self, request, *args, **more):
+        asked.update([request.cold] if isinstance(request, Time) else [])
+        return real(self, request, *args, **more)
 
-    monkeypatch.setattr(Worker, "call", call)
+    monkeypatch.setattr(Worker, "ask", ask)
     tune(doubling(source(DOUBLE), 2), cold=cold)
     assert asked == {cold}

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from autotune import CheckError, Problem
-from autotune.worker import client as supervisor
+from autotune.worker import pool
 from autotune.worker.client import Worker, WorkerLost
+from autotune.worker.requests import Clear, LaunchAndInspect
 from tests.support import DOUBLE, doubling, with_quirk
 
 SEGFAULT = "if (size == 3) out[i + (1ul << 44)] = 1;"
@@ -37,23 +38,25 @@ def test_a_write_far_past_the_end_is_blamed_on_its_own_size(source, tune, cpu):
 @pytest.mark.parametrize("shows", ["at a later launch", "when memory is freed"])
 def test_damage_that_shows_late_is_traced_back(source, tune, monkeypatch, shows):
     """No kernel damages a heap the same way twice, so the worker is made to die on cue."""
-    real, poisoned = Worker.call, {}
+    real, poisoned = Worker.ask, {}
 
-    def call(self, method, *args, **more):
-        process = self._process and self._process.pid
-        sizes = [args[0].local_size] if method == "check" else []
-        due = method == "clear" if shows == "when memory is freed" else sizes not in ([], [(16,)])
-        if poisoned.get(process) and due:
+    def ask(self, request, *args, **more):
+        process = self.process and self.process.pid
+        sizes = [request.job.local_size] if isinstance(request, LaunchAndInspect) else []
+        freed, launched = isinstance(request, Clear), sizes not in ([], [(16,)])
+        if poisoned.get(process) and (freed if shows == "when memory is freed" else launched):
             self.stop()
             raise WorkerLost("the worker died (Aborted)")
         poisoned[process] = poisoned.get(process) or sizes == [(16,)]
-        return real(self, method, *args, **more)
+        return real(self, request, *args, **more)
 
-    monkeypatch.setattr(Worker, "call", call)
+    monkeypatch.setattr(Worker, "ask", ask)
     result = tune(
         doubling(source(DOUBLE), local_sizes=[1, 2, 16, 24, 48], reference=(48,)), exhaustive=True
     )
     assert [(str(t.candidate), t.status) for t in result.rejected] == [("16", "crashed")]
+    (trial,) = (t for t in result.study.trials if t.params == {"x": 16})
+    assert trial.state.name == "FAIL"
 
 
 def test_a_build_that_kills_the_compiler_costs_one_candidate(source, tune, cpu):
@@ -74,7 +77,7 @@ def test_random_indices_stop_the_run_with_advice(source, tune, cpu):
 def test_a_worker_killed_from_outside_convicts_nobody(source, tune):
     def kill_once(trial, _):
         if trial.candidate.local_size == (12,):
-            for worker in supervisor._everyone:
-                worker._process and worker._process.kill()
+            for worker in pool._everyone:
+                worker.process and worker.process.kill()
 
     assert not tune(doubling(source(DOUBLE)), exhaustive=True, progress=kill_once).rejected

@@ -58,9 +58,9 @@ import os, signal
 from autotune.cli import main
 from autotune.search.shared import SharedJournal
 claim = SharedJournal.claim
-def claim_and_die(self, trial, index):
-    if claim(self, trial, index):
-        print(index, flush=True)
+def claim_and_die(self, trial):
+    if claim(self, trial):
+        print(trial.params['x'], flush=True)
         import time; time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGKILL)
     return False
@@ -92,8 +92,8 @@ def test_workers_split_a_search_and_take_up_a_dead_ones_trial(
 
     storage = url.replace("postgresql:", "postgresql+psycopg:")
     (name,) = optuna.get_all_study_names(storage)
-    trials = [t.user_attrs for t in optuna.load_study(study_name=name, storage=storage).trials]
-    measured = collections.Counter(t["index"] for t in trials if "result" in t and "index" in t)
+    trials = optuna.load_study(study_name=name, storage=storage).trials
+    measured = collections.Counter(t.params["x"] for t in trials if "result" in t.user_attrs)
     assert set(measured.values()) == {1} and orphan in measured
 
     others = [

@@ -1,4 +1,3 @@
-import json
 import math
 import random
 
@@ -7,13 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.candidate import Trial
-from autotune.measure.recorded import Recording
+from autotune.candidate import Candidate, Trial
+from autotune.measure.recorded import RecordedMeasurer
 from autotune.search.journal import Journal
 from autotune.search.prior import Hardware
+from autotune.search.sampler import WorkGroupSampler
 from autotune.search.study import Search
 from autotune.space.limits import Limits
 from autotune.space.space import list_space
+from tests.support import Stop, recorded_problems, stop_after
 
 LIMITS, GPU = Limits((1024, 1024, 64), 1024, 1024, 0), Hardware(False, 100, 32, 1024)
 
@@ -22,7 +23,8 @@ def searcher(whole, time_us, parameters=None, **how):
     space = list_space(LIMITS, whole, parameters=parameters)
     times = {c: time_us(c) for c in map(space.__getitem__, range(len(space)))}
     trials = [Trial(c, "ok", (t,)) if t else Trial(c, "wrong") for c, t in times.items()]
-    return Search(space, Recording(trials), whole, GPU, journal=Journal(None), **how), times
+    how = {"journal": Journal(), "sampler": None, "seed": 0, "on_trial": id, **how}
+    return Search(space, RecordedMeasurer(trials), whole, GPU, **how), times
 
 
 def bowl(*best):
@@ -76,20 +78,58 @@ def test_failures_among_odd_sizes_do_not_hide_the_best_power_of_two():
     "name", ["TPESampler", "RandomSampler", "BruteForceSampler", "GridSampler"]
 )
 def test_stock_samplers_stay_legal_and_never_repeat(name):
-    arguments = [{"x": [0, 3], "y": [0, 1]}] * (name == "GridSampler")
-    order = []
-    search, times = searcher(
-        (48, 96),
-        bowl(8, 8),
-        sampler=getattr(optuna.samplers, name)(*arguments, seed=0),
-        on_trial=order.append,
-    )
-    search.run(exhaustive=True, most=4 if arguments else 25)
-    assert (
-        len({trial.candidate for trial in order} & set(times))
-        == len(order)
-        == (4 if arguments else 25)
-    )
+    grid = [{"x": [3, 48], "y": [1, 8], "-DA": [2]}] * (name == "GridSampler")
+    order, stop = stop_after(4 if grid else 25)
+    sampler = getattr(optuna.samplers, name)(*grid, seed=0)
+    search, times = searcher((48, 96), bowl(8, 8), {"A": [1, 2]}, sampler=sampler, on_trial=stop)
+    with pytest.raises(Stop):
+        search.run(exhaustive=True)
+    tried = [trial.candidate for trial in order]
+    assert len(set(tried) & set(times)) == len(tried)
+    assert [tuple(t.params.values()) for t in search.finish().trials] == [
+        (*c.local_size, c.parameters["A"]) for c in tried
+    ]
+    assert not grid or {c.local_size for c in tried} == {(3, 1), (3, 8), (48, 1), (48, 8)}
+
+
+def test_the_study_holds_what_was_measured_and_how_it_ended():
+    def time_us(c):
+        return 0 if c.local_size[0] == 3 else bowl(8, 8)(c) * (1 + (c.parameters["B"] == "y"))
+
+    search, times = searcher((24, 16), time_us, {"B": ["x", "y"]})
+    search.run(exhaustive=True)
+    study, states = search.finish(), {"ok": "COMPLETE", "pruned": "PRUNED", "wrong": "FAIL"}
+    assert isinstance(study.sampler, WorkGroupSampler) and len(study.trials) == len(times)
+    for trial in study.trials:
+        candidate = Candidate((trial.params["x"], trial.params["y"]), {"B": trial.params["-DB"]})
+        assert trial.state.name == states[search.trials[candidate].status]
+        assert trial.value == (times[candidate] or None)
+    assert study.best_params == {"x": 8, "y": 8, "-DB": "x"}
+
+
+def test_a_trial_that_is_overturned_later_is_no_longer_the_studys_best():
+    search, times = searcher((64,), bowl(8))
+    search.run(exhaustive=True)
+    search.add(Trial(Candidate((8,)), "wrong"))
+    study = search.finish()
+    assert len(study.trials) == len(times) and study.best_params["x"] in (4, 16)
+
+
+def test_ten_trials_come_near_the_best_of_a_recorded_report():
+    shares = []
+    for setup, trials in recorded_problems("h100.csv"):
+        order, stop = stop_after(10)
+        how = {"journal": Journal(), "sampler": None, "seed": 0, "on_trial": stop}
+        search = Search(
+            setup.space, RecordedMeasurer(trials.values()), setup.global_size, setup.hardware, **how
+        )
+        with pytest.raises(Stop):
+            search.run(exhaustive=True)
+        best_us = min(
+            t.median_us for t in trials.values() if t.right and not t.candidate.is_default
+        )
+        shares.append(best_us / min(trials[t.candidate].median_us for t in order if t.right))
+    assert len(shares) == 10 and sum(shares) / 10 > 0.98 and min(shares) > 0.85
 
 
 def test_macros_are_found_in_a_space_larger_than_the_pool():
@@ -101,8 +141,9 @@ def test_macros_are_found_in_a_space_larger_than_the_pool():
         )
 
     parameters = {"A": [1, 2, 4, 8, 16, 32], "B": range(8), "C": range(30)}
-    search, times = searcher((1024,), time_us, parameters)
-    search.run(exhaustive=True, most=80)
+    search, times = searcher((1024,), time_us, parameters, on_trial=stop_after(80)[1])
+    with pytest.raises(Stop):
+        search.run(exhaustive=True)
     assert len(times) > 15000 and times[winner(search)] == 100
 
 
@@ -113,23 +154,3 @@ def test_a_lone_fast_variant_beside_the_leaders_is_found():
 
     search, times = searcher((1024,), time_us, {"A": range(12), "B": range(12)})
     assert search.run() and times[winner(search)] == 50
-
-
-def test_the_replay_benchmark(python, pytestconfig):
-    report = pytestconfig.rootpath / "results" / "h100.csv"
-    done = python(
-        "-m",
-        "benchmarks.replay",
-        report,
-        "--after=1,5",
-        "--seeds=1",
-        "--json",
-    )
-    shares = json.loads(done.stdout)
-    assert 0 < shares["1"]["worst"] <= shares["1"]["mean"] <= shares["5"]["mean"] <= 1
-
-
-def test_ten_trials_come_near_the_best_of_a_recorded_report(python, pytestconfig):
-    report = pytestconfig.rootpath / "results" / "h100.csv"
-    done = python("-m", "benchmarks.replay", report, "--after=10", "--seeds=2", "--json")
-    assert json.loads(done.stdout)["10"]["mean"] > 0.97

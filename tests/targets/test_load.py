@@ -20,6 +20,6 @@ SMALL = {
 )
 def test_bundled_problems_meet_their_references(tune, name, settings):
     assert set(SMALL) == set(targets.bundled_names())
-    for problem in targets.load(targets.locate(name), targets.Flags(settings=settings)):
+    for problem in targets.load(targets.locate(name), targets.Flags(keywords=settings)):
         result = tune(problem, budget=0.3)
         assert any(trial.harmful for trial in result.rejected) == (name == "reduction")

@@ -4,24 +4,9 @@ import signal
 import pytest
 
 from autotune import Problem
-from tests.support import DOUBLE, doubling, with_quirk
+from tests.support import DOUBLE, Stop, doubling, stop_after, with_quirk
 
 SEGFAULT = "if (size == 3) out[i + (1ul << 44)] = 1;"
-
-
-class Stop(BaseException):
-    pass
-
-
-def stop_after(count):
-    seen = []
-
-    def progress(trial, _):
-        seen.append(trial)
-        if len(seen) == count:
-            raise Stop
-
-    return seen, progress
 
 
 @pytest.mark.parametrize("change", ["nothing", "kernel", "input"])
@@ -46,10 +31,10 @@ def test_an_interrupted_run_resumes_unless_something_changed(source, tune, cache
 KILLED_AFTER_A_CRASH = """
 import os, sys
 from autotune.cli import main
-from autotune.search.journal import Journal
+from autotune.search.journal import FileJournal as Journal
 record, how = Journal.record, int(sys.argv.pop())
-def record_and_die(self, result, trial=None):
-    record(self, result, trial)
+def record_and_die(self, result):
+    record(self, result)
     if result.status == "crashed":
         os.kill(os.getpid(), how)
 Journal.record = record_and_die

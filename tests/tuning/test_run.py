@@ -1,10 +1,26 @@
+import pickle
+
 import numpy as np
 import optuna
 import pytest
 
 import autotune
 from autotune import Problem
-from tests.support import DOUBLE, TREE, doubling, floats, statuses, summing, with_quirk
+from autotune.measure import finals
+from autotune.measure.recorded import RecordedMeasurer
+from autotune.search.journal import Journal
+from autotune.tuning.run import run
+from autotune.tuning.settings import Settings
+from tests.support import (
+    DOUBLE,
+    TREE,
+    doubling,
+    floats,
+    recorded_problems,
+    statuses,
+    summing,
+    with_quirk,
+)
 
 
 def test_odd_shapes_are_tried_even_when_the_budget_is_spent(source, tune):
@@ -24,13 +40,11 @@ def test_a_failed_build_at_the_drivers_choice_costs_only_that(source, tune):
 
 def test_a_winner_that_fails_its_last_check_is_dropped(source, tune, monkeypatch):
     """The first winner's output is spoiled once it has been chosen."""
-    from autotune.measure import finals
-
     chosen, decide = [], finals.decide
 
     def noting(*args, **more):
-        chosen.append((verdict := decide(*args, **more)).winner.local_size)
-        return verdict
+        chosen.append((standings := decide(*args, **more)).winner.local_size)
+        return standings
 
     def observe(args):
         return args[1].sum() + (chosen[:1] == [(int(args[2][0]),)])
@@ -65,4 +79,40 @@ def test_other_global_sizes_give_the_first_guesses(source, tune):
     kernel, order = source(DOUBLE), []
     best = tune(doubling(kernel, 210)).local_size
     tune(doubling(kernel, 2310), progress=lambda trial, _: order.append(trial.candidate.local_size))
-    assert order[:2] == [(), best]
+    assert order[:2] == [None, best]
+
+
+def test_a_whole_run_replays_from_a_recording():
+    for setup, trials in recorded_problems("h100.csv"):
+        first, again = (
+            run(setup, RecordedMeasurer(trials.values()), Journal(), Settings()) for _ in range(2)
+        )
+        assert first.trials == again.trials and first.standings == again.standings
+        best_us = min(trial.median_us for trial in trials.values() if trial.right)
+        assert first.complete and trials[first.standings.winner].median_us < 1.08 * best_us
+        assert len(first.standings.samples_us[first.standings.winner]) >= 6
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_optunas_own_plots_work_on_the_study(source, tune, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    pytest.importorskip("matplotlib")
+    from optuna.visualization import matplotlib as plots
+
+    kernel = source(with_quirk("if (size == 3) return;"))
+    result = pickle.loads(
+        pickle.dumps(
+            tune(doubling(kernel, reference=(4,), parameters={"P": [1, 2]}), exhaustive=True)
+        )
+    )
+    failed = {t.params["x"] for t in result.study.trials if t.state.name == "FAIL"}
+    assert failed == {3} and len(result.study.trials) == result.legal
+    for name in (
+        "optimization_history",
+        "slice",
+        "contour",
+        "parallel_coordinate",
+        "intermediate_values",
+        "timeline",
+    ):
+        assert getattr(plots, f"plot_{name}")(result.study) is not None

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autotune.candidate import Candidate
-from autotune.report.table import DEFAULT_LAUNCH, parse_parameters
-from autotune.sizes import Size, format_size, parse_size
+from autotune.report.table import parse_parameters
+from autotune.sizes import DEFAULT_LAUNCH, Size, format_size, parse_size
 
 if TYPE_CHECKING:
     import pandas as pd

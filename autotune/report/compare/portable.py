@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from autotune.report.compare.runs import CANDIDATE_COLUMNS, PROBLEM_COLUMNS, Runs
-from autotune.report.table import DEFAULT_LAUNCH
+from autotune.sizes import DEFAULT_LAUNCH
 
 
 def portable_sizes(runs: Runs) -> pd.DataFrame:

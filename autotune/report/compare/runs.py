@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from autotune.report.table import DEFAULT_LAUNCH, UNKNOWN, parse_parameters
+from autotune.report.table import UNKNOWN, parse_parameters
+from autotune.sizes import DEFAULT_LAUNCH
 
 Note = tuple[str, str]
 """A problem's label, and something to know about it."""

@@ -13,8 +13,8 @@ from autotune.report.formats._foreign import (
     read_document,
     timing_cells,
 )
-from autotune.report.table import DEFAULT_LAUNCH, UNKNOWN, RawTable, Row, parse_parameters
-from autotune.sizes import parse_size
+from autotune.report.table import UNKNOWN, RawTable, Row, parse_parameters
+from autotune.sizes import DEFAULT_LAUNCH, parse_size
 
 _OUR_KEY = "autotune"
 """T4 has no place for a device or a kernel, so each result carries its report row under this."""

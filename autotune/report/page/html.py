@@ -15,8 +15,7 @@ from autotune.report.compare.comparison import Comparison
 from autotune.report.files import write_file
 from autotune.report.overwrite import refuse_overwriting
 from autotune.report.page import charts
-from autotune.report.table import DEFAULT_LAUNCH
-from autotune.sizes import Size, parse_size
+from autotune.sizes import DEFAULT_LAUNCH, Size, parse_size
 
 MAX_TIPS = 10_000
 """Text under the pointer costs an element per cell, so a larger page goes without."""

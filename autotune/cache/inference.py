@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from autotune.cache.entry import Build, Entry
+from autotune.cache.entry import Entry, Variant
 from autotune.cache.landscape import Landscape
 from autotune.opencl.devices import DeviceInfo
 from autotune.search.prior import Hardware
 from autotune.sizes import Size
 from autotune.space.limits import Limits, Sizes, combine
 
-Pair = tuple[Entry, Build]
+Pair = tuple[Entry, Variant]
 Legal = Callable[[Size, Entry], bool]
 
 _NEIGHBOURS = 3
@@ -35,8 +35,7 @@ class Atlas:
         places = np.log2(np.array([entry.global_size for entry, _ in pairs], np.float32))
         self._places = places.T.copy() * _REGIONS_PER_OCTAVE
         self._staleness = np.array([8 * (e.driver != device.driver) for e, _ in pairs], np.float32)
-        self._nearest = functools.lru_cache(16 * _REMEMBERED)(self._find_nearest)
-        self._neighbourhood = functools.lru_cache(_REMEMBERED)(self._survey)
+        self._neighbourhood = functools.lru_cache(_REMEMBERED)(self._fit)
 
     def around(self, global_size: Size) -> "Neighbourhood":
         region = tuple(round(math.log2(side) * _REGIONS_PER_OCTAVE) for side in global_size)
@@ -47,7 +46,7 @@ class Atlas:
         """Every size seen to be right that is legal today."""
         return _checked(self._pairs, self._legal)
 
-    def _find_nearest(self, region: tuple[int, ...]) -> tuple[int, ...]:
+    def _nearest(self, region: tuple[int, ...]) -> tuple[int, ...]:
         distance = np.abs(self._places - np.array(region, np.float32)[:, None]).sum(axis=0)
         distance += self._staleness
         nearest = []
@@ -56,7 +55,7 @@ class Atlas:
             distance[nearest[-1]] = np.inf
         return tuple(nearest)
 
-    def _survey(self, nearest: tuple[int, ...]) -> "Neighbourhood":
+    def _fit(self, nearest: tuple[int, ...]) -> "Neighbourhood":
         return Neighbourhood(
             [self._pairs[n] for n in nearest], self._limits, self._hardware, self._legal
         )
@@ -144,6 +143,6 @@ class Neighbourhood:
 
 
 def _checked(pairs: Sequence[Pair], legal: Legal) -> Sizes:
-    sizes = {seen.local_size: entry for entry, build in pairs for seen in build.seen}
+    sizes = {seen.local_size: entry for entry, variant in pairs for seen in variant.seen}
     usable = [size for size, entry in sizes.items() if legal(size, entry)]
     return np.array(usable, np.int64).reshape(-1, len(pairs[0][0].global_size))

@@ -1,11 +1,10 @@
-"""A kernel's parameters, and OpenCL C types as NumPy types."""
+"""A kernel's signature, and OpenCL C types as NumPy types."""
 
 import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import pyopencl as cl
 from pyopencl import cltypes
 
 DType = np.dtype[Any]
@@ -17,7 +16,9 @@ _SCALARS = {
 
 
 @dataclass(frozen=True)
-class Parameter:
+class ArgInfo:
+    """How the kernel declares one argument."""
+
     index: int
     name: str
     type: str  # as the driver spells it, without the star
@@ -26,12 +27,12 @@ class Parameter:
     access: str = ""  # of an image
 
     def __str__(self) -> str:
+        return f"argument {self.index} ({self.declaration})"
+
+    @property
+    def declaration(self) -> str:
         star = "*" if self.kind in ("buffer", "local") else ""
-        return f"argument {self.index} ({self.type}{star} {self.name})"
-
-
-def read_signature(kernel: cl.Kernel) -> tuple[Parameter, ...]:
-    return tuple(_parameter(kernel, index) for index in range(kernel.num_args))
+        return f"{self.type}{star} {self.name}"
 
 
 def dtype_of(type_name: str) -> DType | None:
@@ -59,25 +60,3 @@ def lanes(dtype: DType, offset: int = 0, path: str = "") -> list[tuple[int, DTyp
         starts = enumerate(range(offset, offset + dtype.itemsize, part.itemsize))
         return [lane for n, at in starts for lane in lanes(part, at, f"{path}[{n}]")]
     return [(offset, dtype, path)]
-
-
-def constant_name(family: Any, value: int) -> str:
-    return str(family.to_string(value))
-
-
-def _parameter(kernel: cl.Kernel, index: int) -> Parameter:
-    def ask(what: str) -> Any:
-        return kernel.get_arg_info(index, getattr(cl.kernel_arg_info, what))
-
-    type_name = ask("TYPE_NAME").strip("\0 ")
-    space = constant_name(cl.kernel_arg_address_qualifier, ask("ADDRESS_QUALIFIER")).lower()
-    kind: Any = "value"
-    access = ""
-    if type_name.endswith("*"):
-        kind = "local" if space == "local" else "buffer"
-    elif type_name == "sampler_t":
-        kind = "sampler"
-    elif space == "global" or re.fullmatch(r"image\dd\w*_t", type_name):
-        kind = "image"
-        access = constant_name(cl.kernel_arg_access_qualifier, ask("ACCESS_QUALIFIER")).lower()
-    return Parameter(index, ask("NAME"), type_name.removesuffix("*").strip(), space, kind, access)

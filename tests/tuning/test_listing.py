@@ -5,6 +5,7 @@ import pytest
 import autotune
 from autotune import Problem
 from autotune.worker.client import Worker
+from autotune.worker.requests import Build
 from tests.support import DOUBLE, build, doubling, statuses, with_quirk
 
 PARTIAL_SUMS = """
@@ -61,14 +62,14 @@ def test_parameters_are_searched_with_the_size(source, tune, device, monkeypatch
             for (int i = 0; i < (WIDE == 4 ? 3 : WIDE); i++) out[get_global_id(0) * WIDE + i] = 7;
         }"""
     requests, real = [], Worker.post
-    monkeypatch.setattr(Worker, "post", lambda *call: requests.append(call[1]) or real(*call))
+    monkeypatch.setattr(Worker, "post", lambda *call: requests.append(type(call[1])) or real(*call))
     kernel = source(text)
     problem = Problem(
         kernel, 24, [np.zeros(24, np.int32)], reference={0: np.full(24, 7)},
         parameters={"WIDE": [1, 2, 3, 4]}, grid=lambda c: 24 // c.parameters["WIDE"],
     )  # fmt: skip
     result = tune(problem, exhaustive=True)
-    assert requests.count("build") == 4
+    assert requests.count(Build) == 4
     by_variant = (
         result.trials[result.trials.local_size != "default"].groupby("parameters").status.agg(list)
     )

@@ -11,55 +11,37 @@ from typing import Any
 
 import pyopencl as cl
 
-from autotune.capturing import hooks
+from autotune.capturing.python import hooks
+from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Captured, Record
 from autotune.errors import AutotuneError, ProblemError
+from autotune.kernel.groups import uses_local_memory
 from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_memory
 from autotune.opencl.origin import code_of, notes_of
 from autotune.problem import Problem
 from autotune.sizes import Size, as_size
 
-MAX_BYTES = 4 << 30
-MAX_LAUNCHES = 64
 _COPY_TIMEOUT_S = 30
 
 
 @dataclass
-class Record:
-    """All the launches of one kernel with one global and local size."""
+class _Watched:
+    """A record, and the events that it still waits for."""
 
-    kernel: str
-    global_size: Size | None  # None for the many that are past the limit
-    local_size: Size | None
-    device: cl.Device
-    problem: Problem | None = None
-    reason: str = ""  # why there is no problem
-    launches: int = 0
-    device_us: float = 0.0
-    copies: list[cl.Event] = field(default_factory=list, repr=False)
-    untimed: deque[cl.Event] = field(default_factory=deque, repr=False)
+    record: Record
+    copies: list[cl.Event] = field(default_factory=list)
+    untimed: deque[cl.Event] = field(default_factory=deque)
 
     def add_up_time(self) -> None:
         while self.untimed and _is_over(self.untimed[0]):
             event = self.untimed.popleft()
             with contextlib.suppress(cl.Error):  # its queue does not profile
-                self.device_us += (event.profile.end - event.profile.start) / 1000
-
-
-class Launches(list[Problem]):
-    """Filled when the block ends."""
-
-    def __init__(self) -> None:
-        self.records: list[Record] = []
-
-    @property
-    def skipped(self) -> list[Record]:
-        return [record for record in self.records if not record.problem]
+                self.record.device_us += (event.profile.end - event.profile.start) / 1000
 
 
 @contextlib.contextmanager
-def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Iterator[Launches]:
+def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Iterator[Captured]:
     """Turn the launches inside the block into Problems. They run as they would have."""
-    recorder, launches = _Recorder(max_bytes, max_launches), Launches()
+    recorder, launches = _Recorder(max_bytes, max_launches), Captured()
     try:
         with hooks.noting_arguments(), hooks.around_launches(recorder.wrap):
             yield launches
@@ -71,7 +53,7 @@ def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Ite
 class _Recorder:
     def __init__(self, max_bytes: int, max_launches: int) -> None:
         self._max_bytes, self._max_launches, self._bytes = max_bytes, max_launches, 0
-        self._records: dict[object, Record] = {}
+        self._watched: dict[object, _Watched] = {}
         self._lock = threading.Lock()
         self._open = True
         self._contexts: set[cl.Context] = set()  # on some drivers, events die with their context
@@ -82,24 +64,26 @@ class _Recorder:
             global_work_offset: Any = None, wait_for: Any = None, g_times_l: bool = False,
             allow_empty_ndrange: bool = False,
         ) -> cl.Event:  # fmt: skip
-            sizes, record = (global_work_size, local_work_size), None
+            sizes, watched = (global_work_size, local_work_size), None
             wait_for = None if wait_for is None else list(wait_for)
             # A launch that is empty or malformed is pyopencl's to deal with.
             with self._lock, contextlib.suppress(ProblemError, ValueError):
                 if self._open and isinstance(kernel, cl.Kernel):
                     whole, local = _sizes(*sizes, g_times_l)
-                    record = self._record(queue, kernel, whole, local, global_work_offset, wait_for)
-            if record and not record.launches:  # an out-of-order queue must copy first, too
-                wait_for = [*(wait_for or ()), *record.copies]
+                    watched = self._watch(queue, kernel, whole, local, global_work_offset, wait_for)
+            if (
+                watched and not watched.record.launches
+            ):  # an out-of-order queue must copy first, too
+                wait_for = [*(wait_for or ()), *watched.copies]
             event = enqueue(
                 queue, kernel, *sizes, global_work_offset, wait_for, g_times_l, allow_empty_ndrange
             )
-            if record:
+            if watched:
                 with self._lock:
-                    record.launches += 1
-                    record.untimed.append(event)
-                    if record.launches % 64 == 0:
-                        record.add_up_time()
+                    watched.record.launches += 1
+                    watched.untimed.append(event)
+                    if watched.record.launches % 64 == 0:
+                        watched.add_up_time()
             return event
 
         return recording
@@ -107,19 +91,20 @@ class _Recorder:
     def finish(self) -> list[Record]:
         with self._lock:
             self._open = False
-        records = [record for record in self._records.values() if record.launches]
+        launched = [watched for watched in self._watched.values() if watched.record.launches]
         deadline = time.monotonic() + _COPY_TIMEOUT_S
-        for record in records:
+        for watched in launched:
             # Not wait(): the program may have left them behind a user event for ever.
-            while not all(map(_is_over, record.copies)) and time.monotonic() < deadline:
+            while not all(map(_is_over, watched.copies)) and time.monotonic() < deadline:
                 time.sleep(0.005)
-            if any(copy.command_execution_status for copy in record.copies):
-                record.problem, record.reason = None, "the program never let this launch start"
-            record.add_up_time()
-            record.untimed.clear()
-        return records
+            if any(copy.command_execution_status for copy in watched.copies):
+                watched.record.problem = None
+                watched.record.reason = "the program never let this launch start"
+            watched.add_up_time()
+            watched.untimed.clear()
+        return [watched.record for watched in launched]
 
-    def _record(
+    def _watch(
         self,
         queue: Any,
         kernel: cl.Kernel,
@@ -127,30 +112,30 @@ class _Recorder:
         local: Size | None,
         offset: Any,
         wait_for: Any,
-    ) -> Record:
+    ) -> _Watched:
         name = kernel.function_name
         key = name, _identity(kernel), whole, local, queue.device
-        if key in self._records:
-            return self._records[key]
-        if len(self._records) >= self._max_launches:
+        if key in self._watched:
+            return self._watched[key]
+        if len(self._watched) >= self._max_launches:
             reason = f"past the limit of {self._max_launches} distinct launches"
-            return self._records.setdefault(
-                name, Record(name, None, None, queue.device, reason=reason)
-            )
-        self._records[key] = record = Record(name, whole, local, queue.device)
+            others = Record(name, None, None, queue.device, reason=reason)
+            return self._watched.setdefault(name, _Watched(others))
+        record = Record(name, whole, local, queue.device)
+        self._watched[key] = watched = _Watched(record)
         try:
             self._contexts.add(queue.context)
             code = code_of(kernel)
-            args = self._copy_arguments(queue, kernel, wait_for, record.copies)
+            args = self._copy_arguments(queue, kernel, wait_for, watched.copies)
             # Local memory was sized for the program's group, so a larger one would overrun it.
-            most = math.prod(local) if local and code.mentions(r"\b(__)?local\b|LOCAL_MEM\b") else 0
+            most = math.prod(local) if local and uses_local_memory(code) else 0
             where = (lambda c: math.prod(c.local_size) <= most) if most else None
             record.problem = Problem(
                 kernel, whole, args, reference=local, where=where, global_offset=offset
             )
         except (AutotuneError, cl.Error, MemoryError) as error:
             record.reason = str(error) or "the host ran out of memory"
-        return record
+        return watched
 
     def _copy_arguments(
         self, queue: Any, kernel: cl.Kernel, wait_for: Any, copies: list[cl.Event]

@@ -1,14 +1,12 @@
 """Filling in stored sizes where a program passes None, and so allows any."""
 
 import contextlib
-from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
 
-from autotune.cache.entry import Entry
-from autotune.cache.lookup import MAX_ANSWERS, best_local_size, entries_for
-from autotune.capturing import hooks
+from autotune.cache.lookup import MAX_ANSWERS, size_for_program
+from autotune.capturing.python import hooks
 from autotune.errors import AutotuneError
 from autotune.opencl.origin import devices_of, notes_of
 from autotune.sizes import Size
@@ -37,16 +35,6 @@ def with_stored_sizes(enqueue: hooks.Enqueue) -> hooks.Enqueue:
     return tuned
 
 
-def _is_interchangeable(entry: Entry) -> bool:
-    """The program's arguments are fixed, and its results must not depend on the size."""
-    return not (entry.follows_size or any(build.wrong for build in entry.builds))
-
-
-def _is_vouched(entries: Sequence[Entry], global_size: Size) -> bool:
-    """A kernel that can tell sizes apart may agree at one global size and not at another."""
-    return not entries[0].uses_groups or any(entry.global_size == global_size for entry in entries)
-
-
 def _stored_size(queue: Any, kernel: Any, global_size: Any) -> Size | None:
     try:
         key, device = tuple(global_size), queue.device
@@ -55,9 +43,7 @@ def _stored_size(queue: Any, kernel: Any, global_size: Any) -> Size | None:
             if len(sizes) >= MAX_ANSWERS:
                 sizes.clear()
             sizes[key] = None
-            entries = entries_for(kernel, device)
-            if entries and all(map(_is_interchangeable, entries)) and _is_vouched(entries, key):
-                sizes[key] = best_local_size(kernel, key, device)
+            sizes[key] = size_for_program(kernel, key, device)
         if len(devices_of(kernel)) == 1:  # then the queue cannot matter
             kernel._autotune_applied = sizes
         return sizes[key]  # type: ignore[no-any-return]

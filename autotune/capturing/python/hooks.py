@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from autotune.opencl import private
+
 Enqueue = Callable[..., cl.Event]
 
 
@@ -23,10 +25,10 @@ def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def around_launches(wrap: Callable[[Enqueue], Enqueue]) -> Iterator[None]:
-    """The code that pyopencl generates for `kernel(...)` calls the one in `_cl`."""
-    wrapper = wrap(cl._cl.enqueue_nd_range_kernel)
+    """Every launch inside the block goes through what `wrap` makes of pyopencl's function."""
+    wrapper = wrap(private.CORE.enqueue_nd_range_kernel)
     name = "enqueue_nd_range_kernel"
-    with _replaced(cl._cl, name, wrapper), _replaced(cl, name, wrapper):
+    with _replaced(private.CORE, name, wrapper), _replaced(cl, name, wrapper):
         yield
 
 
@@ -90,21 +92,13 @@ def noting_arguments() -> Iterator[None]:
         return _replaced(cl.Kernel, name, setter)
 
     with contextlib.ExitStack() as stack:
-        for name in ("set_arg", "_set_arg_buf", "_set_arg_svm", "_set_arg_null"):
-            stack.enter_context(noting(name, lambda index, value=None: [(index, value)]))
-        for name in ("_set_arg_multi", "_set_arg_buf_multi"):
-            stack.enter_context(noting(name, lambda flat: zip(flat[::2], flat[1::2], strict=True)))
-        stack.enter_context(noting("_set_arg_buf_pack_multi", _packed))
+        for name, pairs in private.ARGUMENT_SETTERS.items():
+            stack.enter_context(noting(name, pairs))
         try:
             yield
         finally:
             for noted in everything:  # let go of the program's buffers
                 noted.values.clear()
-
-
-def _packed(flat: tuple[Any, ...]) -> Iterator[tuple[int, bytes]]:
-    for index, code, value in zip(flat[::3], flat[1::3], flat[2::3], strict=True):
-        yield index, np.array(value).astype(code.decode()).tobytes()
 
 
 def _frozen(value: Any) -> Any:

@@ -1,0 +1,70 @@
+"""Listing, removing and merging entries."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from autotune.cache import store
+from autotune.cache.entry import Entry
+from autotune.cache.store import DeviceCache
+from autotune.errors import ProblemError, StorageError
+from autotune.sizes import Size
+
+
+def read_all() -> tuple[list[DeviceCache], list[StorageError]]:
+    """A damaged file gives an error, and hides no other."""
+    caches, errors = [], []
+    for path in store.cache_files():
+        try:
+            caches.append(store.read_whole(path))
+        except StorageError as error:
+            errors.append(error)
+    return [cache for cache in caches if cache], errors
+
+
+def describe(cache: DeviceCache, entry: Entry) -> dict[str, Any]:
+    """One row of `cache list`."""
+    return {
+        "device": cache.device,
+        "kernel": entry.kernel,
+        "id": entry.id,
+        "global_size": entry.global_size,
+        "local_size": None if entry.launches_default else entry.winner.local_size,
+        "macros": entry.variants[0].macros,
+        "time_us": entry.default_us if entry.launches_default else entry.winner.time_us,
+        "driver": entry.driver,
+        "complete": entry.complete,
+        "restricted": entry.restricted,
+        "tuned_at": entry.tuned_at,
+    }
+
+
+def remove(
+    caches: Sequence[DeviceCache], names: Sequence[str], device: str, global_size: Size | None
+) -> int:
+    """The entries of these kernels, or of all if none is named. Returns how many."""
+
+    def is_doomed(entry: Entry) -> bool:
+        return entry.is_among(names) and global_size in (None, entry.global_size)
+
+    count = 0
+    for cache in caches:
+        if device.lower() in cache.device.lower() and (found := sum(map(is_doomed, cache.entries))):
+            store.update(cache, lambda entries: [e for e in entries if not is_doomed(e)])
+            count += found
+    if names and not count:
+        raise ProblemError("No entry matches. See `autotune cache list`.")
+    return count
+
+
+def merge(sources: Sequence[Path], into: Path | None) -> int:
+    """Join cache folders or files to another, or to the one in use. Returns how many entries."""
+    if empty := [source for source in sources if not store.cache_files(source)]:
+        raise StorageError(
+            f"{empty[0]} holds no cache file. Name a cache folder or one of its files."
+        )
+    # All are read before any is written, so that a bad one changes nothing.
+    caches = [store.read_whole(path) for source in sources for path in store.cache_files(source)]
+    for cache in filter(None, caches):
+        store.add(cache, newest_wins=True, folder=into)
+    return sum(len(cache.entries) for cache in caches if cache)

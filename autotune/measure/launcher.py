@@ -1,0 +1,128 @@
+"""Launching candidates in the worker, checked or timed, within time limits."""
+
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autotune.candidate import Candidate
+from autotune.checks import advice
+from autotune.checks.check import Fault, Output
+from autotune.checks.checker import Checker, Start
+from autotune.checks.reference import Reference
+from autotune.errors import CheckError
+from autotune.sizes import Size
+from autotune.worker.client import WorkerLost
+from autotune.worker.requests import Time
+from autotune.worker.session import Invocation, Session
+from autotune.worker.workspace import Refused
+
+_FIRST_LAUNCH_S = 60.0
+_FIRST_OVERHEAD_S = 30.0  # restoring, checking, and drivers that compile at the first launch
+_SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best
+_FLUSH_S = 0.1
+_TIMER_RETRIES = 4  # an event may report 0 ns
+
+
+class Launcher:
+    """Any method may raise WorkerLost; `Recovery` deals with that."""
+
+    def __init__(
+        self,
+        session: Session,
+        first: Candidate,
+        driver_choice: Size | None,
+        *,
+        timeout_s: float | None,
+        cold: bool,
+        seed: int,
+    ) -> None:
+        """`first` is a candidate that builds."""
+        self.session, self.first, self.driver_choice = session, first, driver_choice
+        self.timeout_s, self.cold, self._random = timeout_s, cold, random.Random(seed)
+        self.history: dict[Candidate, None] = {}  # what this worker has run, in order
+        self.took_s: dict[Candidate, float] = {}  # the last checked launch, all included
+        self._invocations: dict[Candidate, Invocation] = {}
+        self._launch_s, self._overhead_s = timeout_s or _FIRST_LAUNCH_S, _FIRST_OVERHEAD_S
+        self.reference = Reference(session, self.invocation(first))
+        self.checker = Checker(self.reference)
+
+    def sized(self, candidate: Candidate) -> Candidate:
+        """The default launch gets the size that the problem's functions should assume."""
+        assumed = self.driver_choice or (1,) * len(self.session.problem.global_size)
+        return candidate._replace(local_size=assumed) if candidate.is_default else candidate
+
+    def invocation(self, candidate: Candidate) -> Invocation:
+        if candidate not in self._invocations:
+            problem = self.session.problem
+            invocation = self.session.invocation(self.sized(candidate))
+            if candidate.is_default and not problem.follows_size:
+                invocation = replace(invocation, local_size=None, global_size=problem.global_size)
+            self._invocations[candidate] = invocation
+        return self._invocations[candidate]
+
+    def stage(self, candidates: Sequence[Candidate]) -> list[Invocation]:
+        """Arguments that depend on the candidate are kept only while they are in use."""
+        kept = [*candidates, *filter(None, [self.reference.candidate])]
+        self._invocations = {candidate: self.invocation(candidate) for candidate in kept}
+        held = {data for each in self._invocations.values() for data in each.memory.values()}
+        self.session.keep_only(held | set(filter(None, self.reference.arrays.values())))
+        self.history |= dict.fromkeys(candidates)
+        return [self._invocations[candidate] for candidate in candidates]
+
+    def check(
+        self, candidate: Candidate, start: Start | None = None
+    ) -> tuple[Output, Fault | None]:
+        began, timeout_s = time.perf_counter(), self._launch_s + self._overhead_s
+        checked = self.checker.check(self.invocation(candidate), timeout_s, start)
+        self.took_s[candidate] = time.perf_counter() - began
+        return checked
+
+    def fault_of(self, candidate: Candidate) -> Fault | None:
+        return self.check(candidate)[1]
+
+    def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
+        """In shuffled rounds. A candidate whose timer keeps giving 0 ns is left out."""
+        jobs = [self.checker.timed_job(invocation) for invocation in self.stage(candidates)]
+        samples: list[list[float]] = [[] for _ in jobs]
+        for _ in range(_TIMER_RETRIES):
+            order = []
+            for done in range(rounds):
+                missing = [number for number, got in enumerate(samples) if len(got) <= done]
+                order += self._random.sample(missing, len(missing))
+            if not order:
+                break
+            usual_s = sum(self.took_s.get(candidates[n], 0) + _FLUSH_S * self.cold for n in order)
+            timeout_s = self._launch_s + self._overhead_s + 10 * usual_s
+            try:
+                times = self.session.worker.ask(
+                    Time([jobs[n] for n in order], self.cold), timeout_s
+                )
+            except Refused as refusal:  # of a launch that it has run before
+                raise WorkerLost(str(refusal)) from None
+            for number, time_us in zip(order, times, strict=True):
+                samples[number] += [time_us] * (time_us > 0)
+        return {c: got for c, got in zip(candidates, samples, strict=True) if len(got) == rounds}
+
+    def set_time_limits(self, reference: Candidate, launch_us: float) -> None:
+        """From how long the reference launch has just taken."""
+        launch_s = launch_us / 1e6
+        self._overhead_s = 3 + 10 * max(0, self.took_s[reference] - launch_s)
+        self._launch_s = self.timeout_s or 1 + _SLOWEST_RATIO * launch_s
+
+    def restart(self) -> None:
+        """Go on in a fresh worker, which gets the reference launch's output by running it again."""
+        candidate = self.reference.candidate
+        self.session.restart()
+        self.reference.forget()
+        self.history.clear()
+        if not candidate:
+            return
+        invocation, timeout_s = self.invocation(candidate), self._launch_s + _FIRST_OVERHEAD_S
+        try:
+            output, fault = self.checker.check(invocation, timeout_s, "original")
+        except WorkerLost as lost:
+            raise CheckError(advice.reference_crashes(candidate, lost.reason)) from None
+        if fault:
+            raise CheckError(advice.disagrees_with_itself(candidate, fault.reason))
+        self.reference.adopt(candidate, output)

@@ -1,0 +1,34 @@
+"""One trial: a checked launch, then timed ones for as long as the pruner allows."""
+
+from dataclasses import replace
+
+import optuna
+
+from autotune.candidate import Candidate, Trial
+from autotune.measure.measurer import Measurer
+from autotune.search.constants import SAMPLING
+
+
+def evaluate(candidate: Candidate, measurer: Measurer, trial: optuna.Trial) -> Trial:
+    result = measurer.check(candidate)
+    if not result.right:
+        return result
+    samples: list[float] = []  # without the checked launch, which may run cold
+    for step, rounds in enumerate(_rounds(result.median_us, measurer.cold)):
+        trial.report(result.median_us, step)
+        if trial.should_prune():
+            return replace(result, status="pruned")
+        if not (timed := measurer.time([candidate], rounds)):
+            return measurer.failures[candidate]
+        samples += timed[candidate]
+        result = replace(result, samples_us=tuple(samples))
+    return result
+
+
+def _rounds(launch_us: float, cold: bool) -> list[int]:
+    """How many launches each step adds."""
+    if launch_us > SAMPLING.slow_launch_us:
+        return [1] if cold else []
+    first = SAMPLING.short_launches if launch_us < SAMPLING.short_launch_us else 1
+    affordable = int(SAMPLING.second_step_us / launch_us)
+    return [first, min(SAMPLING.most_launches, max(SAMPLING.least_launches, affordable))]

@@ -1,0 +1,82 @@
+"""What a tuning run found, as a result with its report rows."""
+
+import math
+from collections.abc import Iterable
+
+from autotune.cache.entry import source_id
+from autotune.candidate import format_macros
+from autotune.report.table import UNKNOWN, Row
+from autotune.sizes import format_size
+from autotune.tuning.explain import padding_advice
+from autotune.tuning.listing import Listing
+from autotune.tuning.outcome import Outcome
+from autotune.tuning.result import Result
+
+
+def make_result(listing: Listing, outcome: Outcome, cold: bool) -> Result:
+    session, problem, standings = listing.session, listing.problem, outcome.standings
+    winner, speedup = outcome.trials[standings.winner], standings.speedup
+    candidate = winner.candidate
+    gain = outcome.default_us / winner.median_us if outcome.default_us else None
+    interval = (min(speedup.low, gain), max(speedup.high, gain)) if speedup and gain else None
+    return Result(
+        kernel=session.code.name,
+        device=session.device,
+        global_size=problem.global_size,
+        local_size=candidate.local_size,
+        launch_size=winner.launch_size,
+        parameters=dict(candidate.parameters),
+        macros=problem.macros_for(candidate),
+        time_us=winner.median_us,
+        driver_choice=listing.driver_choice,
+        default_us=outcome.default_us,
+        speedup=gain,
+        speedup_interval=interval,
+        gain=standings.gain,
+        tied=standings.tied,
+        legal=len(listing.space),
+        complete=outcome.complete,
+        advice=padding_advice(listing),
+        rejected=tuple(trial for trial in outcome.trials.values() if not trial.right),
+        rows=tuple(_rows(listing, outcome, cold)),
+        study=outcome.study,
+    )
+
+
+def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:
+    session, problem, standings = listing.session, listing.problem, outcome.standings
+    device, limits = session.device, listing.build.limits
+    choice = listing.driver_choice
+    unknown = "" if limits.required else UNKNOWN
+    shared = {
+        "device": device.name,
+        "device_type": device.type,
+        "driver": device.driver,
+        "compute_units": device.compute_units,
+        "kernel": session.code.name,
+        "global_size": format_size(problem.global_size),
+        "preferred_multiple": limits.multiple,
+        "driver_choice": format_size(choice) if choice else unknown,
+        "source": source_id(session.code.digest, session.code.macros),
+        "axis_limits": format_size(device.axis_limits),
+        "pad": "".join(a for a, p in zip("xyz", problem.pad, strict=False) if p or problem.grid),
+        "bytes": problem.bytes_moved,
+        "cold": "yes" if cold else "",
+    }
+    roles = dict.fromkeys((c for c in standings.samples_us if not c.is_default), "finalist")
+    roles |= dict.fromkeys(standings.tied, "tied") | {standings.winner: "winner"}
+    for candidate, trial in outcome.trials.items():
+        kernel_limit = trial.kernel_limit or limits.kernel_group
+        changed = trial.launch_size not in ((), problem.global_size)
+        yield shared | {  # type: ignore[misc]
+            "kernel_limit": kernel_limit,
+            "local_size": format_size(candidate.local_size),
+            "status": trial.status,
+            "median_us": round(trial.median_us, 3) if trial.right else None,
+            "samples_us": " ".join(str(round(sample, 3)) for sample in trial.samples_us),
+            "parameters": format_macros(candidate.parameters),
+            "role": roles.get(candidate, ""),
+            "reason": trial.reason,
+            "launch_size": format_size(trial.launch_size) if changed else "",
+            "beyond_kernel_limit": "yes" * (math.prod(candidate.local_size or ()) > kernel_limit),
+        }

@@ -1,0 +1,80 @@
+"""Picking the contenders, and holding finals until all in them are sound."""
+
+import math
+
+import numpy as np
+
+from autotune.candidate import Candidate
+from autotune.checks import advice
+from autotune.errors import CheckError
+from autotune.measure import finals
+from autotune.measure.finals import Standings
+from autotune.measure.measurer import Measurer
+from autotune.search.constants import CONTENDERS
+from autotune.search.prior import describe
+from autotune.search.study import Search
+from autotune.tuning.outcome import eligible, is_restricted
+from autotune.tuning.setup import Setup
+
+
+def choose_winner(setup: Setup, measurer: Measurer, search: Search, search_s: float) -> Standings:
+    allowance_s = max(CONTENDERS.least_allowance_s, CONTENDERS.share_of_search * search_s)
+    while not (standings := _hold_finals(setup, measurer, search, allowance_s)):
+        pass
+    return standings
+
+
+def _hold_finals(
+    setup: Setup, measurer: Measurer, search: Search, allowance_s: float
+) -> Standings | None:
+    """None if a finalist turned out bad, so that the finals must be held again."""
+
+    def is_right(candidate: Candidate | None) -> bool:
+        return candidate in search.trials and search.trials[candidate].right
+
+    contenders = _contenders(setup, search)
+    default = setup.default if is_right(setup.default) else None
+    unchecked = [c for c in (*contenders, default) if c and not measurer.has_checked(c)]
+    if not all(search.check(candidate).right for candidate in unchecked):
+        return None
+    # Where the driver's own size is legal, naming it is as fast as None and cannot change.
+    needs_size = setup.follows_size or is_restricted(setup, search.trials.values())
+    standings = finals.decide(
+        measurer,
+        contenders,
+        default,
+        incumbents=setup.incumbents,
+        driver_pick=setup.driver_pick,
+        default_may_win=not (needs_size or is_right(setup.driver_pick)),
+        allowance_s=allowance_s,
+    )
+    failures = len(measurer.failures)
+    if standings and search.check(standings.winner).right:
+        measurer.release()
+    search.sync()
+    sound = standings and all(map(is_right, standings.samples_us))
+    return standings if sound and failures == len(measurer.failures) else None
+
+
+def _contenders(setup: Setup, search: Search) -> list[Candidate]:
+    """Those that may be the fastest, in the fixed order that breaks ties."""
+    space, noise, margins = setup.space, search.noise, CONTENDERS
+    usable = eligible(search.trials.values())
+    times = {t.candidate: t.median_us for t in usable if space.index(t.candidate) is not None}
+    if not times:
+        search.discard()
+        raise CheckError(advice.nothing_right([t for t in search.trials.values() if not t.right]))
+    ranked = sorted(times, key=times.__getitem__)[: margins.most]
+    best_us = times[ranked[0]]
+    near = [c for c in ranked if times[c] <= best_us * (margins.ratio + margins.noises * noise)]
+    # A rough sample must not put out what the user launches today, unless it is dear to time.
+    doubted_us = best_us * (margins.incumbent_ratio + margins.incumbent_noises * noise)
+    doubted_us += min(margins.cheap_launches * best_us, margins.cheap_us) + margins.jitter_us
+    near += [c for c in setup.incumbents if times.get(c, math.inf) < doubted_us]
+    sizes = np.array([candidate.local_size for candidate in near])
+    prior = describe(sizes, setup.global_size, setup.hardware)[1].tolist()
+    order = {
+        candidate: (candidate != setup.driver_pick, expected, space.index(candidate))
+        for candidate, expected in zip(near, prior, strict=True)
+    }
+    return sorted(order, key=order.__getitem__)
