@@ -85,19 +85,21 @@ def _look_up(
 ) -> T:
     size = as_size(global_size, "global size")
 
+    key = global_size if isinstance(global_size, int) else size
+
     def remember(answers: Answers) -> T:
         memo: dict[Any, T] = answers.memos[attribute]
-        if global_size not in memo:
+        if key not in memo:
             if len(memo) >= MAX_ANSWERS:
                 memo.clear()
-            memo[global_size] = question(answers, size)
+            memo[key] = question(answers, size)
         if isinstance(kernel, Source):  # read again each time, since its file may change
             pass
         elif device is None:
             setattr(kernel, attribute, memo)
         else:
             vars(kernel).setdefault(f"{attribute}_on", {})[device] = memo
-        return memo[global_size]
+        return memo[key]
 
     with _lock:
         return _snapshot.ask(_subject(kernel, device), remember)

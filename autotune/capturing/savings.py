@@ -1,5 +1,7 @@
 """Tuning a captured launch, and what the program would gain."""
 
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from autotune.candidate import Candidate
@@ -19,9 +21,23 @@ class Saving:
     after: str = ""
     saved_us: float = 0.0
     note: str = ""
+    stored: bool = False
 
 
-def tune_record(record: Record, budget: float | None, progress: Progress) -> Saving:
+def tune_records(
+    records: Sequence[Record],
+    budget: float | None,
+    track: Callable[[str], AbstractContextManager[Progress]],
+) -> list[Saving]:
+    """The heaviest first. `track` shows the progress of a kernel, given its name."""
+    savings = []
+    for record in sorted(records, key=lambda record: -record.device_us):
+        with track(record.kernel) as progress:
+            savings.append(_tune(record, budget, progress))
+    return savings
+
+
+def _tune(record: Record, budget: float | None, progress: Progress) -> Saving:
     """A program may rely on a size that it names, so then nothing is stored."""
     given = record.local_size
     before = format_size(given)
@@ -46,4 +62,4 @@ def tune_record(record: Record, budget: float | None, progress: Progress) -> Sav
     if not gain:
         return Saving(record, before, note="no gain")
     saved_us = record.device_us * (1 - 1 / speedup)
-    return Saving(record, before, format_size(result.local_size), saved_us, note)
+    return Saving(record, before, format_size(result.local_size), saved_us, note, stored=not given)

@@ -1,13 +1,14 @@
 """`autotune run`"""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from autotune.capturing.program import run_applying, run_capturing
+from autotune.capturing.python.program import run_applying, run_capturing
 from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Record
-from autotune.capturing.savings import tune_record
+from autotune.capturing.savings import Saving, tune_records
 from autotune.cli.output import err, format_time, print_table
 from autotune.cli.progress import Bars
 from autotune.sizes import format_size
@@ -45,30 +46,26 @@ def _report(records: list[Record], budget: float | None) -> None:
     if not records:
         err.print("The program launched no kernel through pyopencl in this process.")
         return
-    bars, rows, saved_us = Bars(), [], 0.0
+    savings = tune_records(records, budget, partial(Bars().track, exhaustive=False))
     total_us = sum(record.device_us for record in records) or 1
-    for record in sorted(records, key=lambda record: -record.device_us):
-        with bars.track(record.kernel, exhaustive=False) as progress:
-            saving = tune_record(record, budget, progress)
-        saved_us += saving.saved_us * (not record.local_size)
-        size = format_size(record.global_size) if record.global_size else "others"
-        saved = format_time(saving.saved_us) if saving.after else ""
-        share = f"{record.device_us / total_us:.1%}"
-        rows.append(
-            [
-                record.kernel,
-                size,
-                record.launches,
-                share,
-                saving.before,
-                saving.after,
-                saved,
-                saving.note,
-            ]
-        )
-    print_table(
-        ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""], rows, err
-    )
-    err.print(
-        f"Of {format_time(total_us)} in kernels, `autotune run` saves ~{format_time(saved_us)}."
-    )
+    headers = ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""]
+    print_table(headers, [_row(saving, total_us) for saving in savings], err)
+    saved = format_time(sum(saving.saved_us for saving in savings if saving.stored))
+    err.print(f"Of {format_time(total_us)} in kernels, `autotune run` saves ~{saved}.")
+
+
+def _row(saving: Saving, total_us: float) -> list[object]:
+    record = saving.record
+    size = format_size(record.global_size) if record.global_size else "others"
+    share = f"{record.device_us / total_us:.1%}"
+    saved = format_time(saving.saved_us) if saving.after else ""
+    return [
+        record.kernel,
+        size,
+        record.launches,
+        share,
+        saving.before,
+        saving.after,
+        saved,
+        saving.note,
+    ]

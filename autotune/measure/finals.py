@@ -31,13 +31,13 @@ def decide(
     default: Candidate | None,
     *,
     incumbents: Sequence[Candidate] = (),
-    driver_pick: Candidate | None = None,
+    driver_choice: Candidate | None = None,
     default_may_win: bool = False,
     allowance_s: float,
 ) -> Standings | None:
     """`contenders` come in the order that breaks ties. None if all of them fail on the way.
 
-    `incumbents` reach the finals even if they lose the race. `driver_pick` names the size that
+    `incumbents` reach the finals even if they lose the race. `driver_choice` names the size that
     the default launch gets.
     """
     standing = race(measurer, contenders, allowance_s)
@@ -56,12 +56,12 @@ def decide(
             winner = rival
     speedup = None
     if default in samples:
-        if driver_pick in samples and not beats(winner, default):
-            winner = driver_pick
+        if driver_choice in samples and not beats(winner, default):
+            winner = driver_choice
         elif default_may_win and beats(default, winner):
             winner = default
         speedup = ratio(samples[default], samples[winner])
-        if winner == driver_pick:  # the very same launch, so any difference is chance
+        if winner == driver_choice:  # the very same launch, so any difference is chance
             speedup = Ratio(speedup.value, min(speedup.low, 1), max(speedup.high, 1))
     tied = tuple(c for c in finalists if c != winner and not beats(winner, c))
     return Standings(winner, tied, samples, speedup)

@@ -30,21 +30,21 @@ class Launcher:
     def __init__(
         self,
         session: Session,
-        first: Candidate,
+        example: Candidate,
         driver_choice: Size | None,
         *,
         timeout_s: float | None,
         cold: bool,
         seed: int,
     ) -> None:
-        """`first` is a candidate that builds."""
-        self.session, self.first, self.driver_choice = session, first, driver_choice
+        """`example` is a candidate that builds, whose arguments the user's reference must fit."""
+        self.session, self.example, self.driver_choice = session, example, driver_choice
         self.timeout_s, self.cold, self._random = timeout_s, cold, random.Random(seed)
         self.history: dict[Candidate, None] = {}  # what this worker has run, in order
         self.took_s: dict[Candidate, float] = {}  # the last checked launch, all included
         self._invocations: dict[Candidate, Invocation] = {}
         self._launch_s, self._overhead_s = timeout_s or _FIRST_LAUNCH_S, _FIRST_OVERHEAD_S
-        self.reference = Reference(session, self.invocation(first))
+        self.reference = Reference(session, self.invocation(example))
         self.checker = Checker(self.reference)
 
     def sized(self, candidate: Candidate) -> Candidate:

@@ -22,11 +22,11 @@ class Journal:
         return optuna.create_study(sampler=sampler, pruner=pruner)
 
     def earlier(self) -> Iterator[Trial]:
-        """The results of an interrupted run that the study does not hold."""
+        """The measurements of an interrupted run that the study does not hold."""
         yield from ()
 
-    def record(self, result: Trial) -> None:
-        """Keep a result for `earlier`."""
+    def record(self, measured: Trial, in_study: bool) -> None:
+        """Keep a measurement for `earlier`."""
 
     def claim(self, trial: optuna.Trial) -> bool:
         """False if another process has drawn the same candidate."""
@@ -36,7 +36,7 @@ class Journal:
         """Wait for other processes' trials. Returns the parameters of those that died."""
         return []
 
-    def publish(self, found: Mapping[str, Any], complete: bool) -> None:
+    def publish(self, run: Mapping[str, Any], complete: bool) -> None:
         """Leave what the run found for other hosts to collect."""
 
     def discard(self) -> None:
@@ -63,13 +63,13 @@ class FileJournal(Journal):
                 if not trial.right or trial.median_us > 0:
                     yield trial
 
-    def record(self, result: Trial) -> None:
+    def record(self, measured: Trial, in_study: bool) -> None:
         with contextlib.suppress(OSError):
             if not self._file:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 self._file = self._path.open("ab", buffering=0)
             # The line break comes first, so that a line cut short spoils no other.
-            self._file.write(b"\n" + json.dumps(result.to_json()).encode())
+            self._file.write(b"\n" + json.dumps(measured.to_json()).encode())
 
     def discard(self) -> None:
         self.close()

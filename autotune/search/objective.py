@@ -10,19 +10,19 @@ from autotune.search.constants import SAMPLING
 
 
 def evaluate(candidate: Candidate, measurer: Measurer, trial: optuna.Trial) -> Trial:
-    result = measurer.check(candidate)
-    if not result.right:
-        return result
+    measured = measurer.check(candidate)
+    if not measured.right:
+        return measured
     samples: list[float] = []  # without the checked launch, which may run cold
-    for step, rounds in enumerate(_rounds(result.median_us, measurer.cold)):
-        trial.report(result.median_us, step)
+    for step, rounds in enumerate(_rounds(measured.median_us, measurer.cold)):
+        trial.report(measured.median_us, step)
         if trial.should_prune():
-            return replace(result, status="pruned")
+            return replace(measured, status="pruned")
         if not (timed := measurer.time([candidate], rounds)):
             return measurer.failures[candidate]
         samples += timed[candidate]
-        result = replace(result, samples_us=tuple(samples))
-    return result
+        measured = replace(measured, samples_us=tuple(samples))
+    return measured
 
 
 def _rounds(launch_us: float, cold: bool) -> list[int]:

@@ -8,7 +8,7 @@ import optuna
 
 from autotune.measure.statistics import spread
 from autotune.search.constants import PRUNING
-from autotune.search.results import Reader
+from autotune.search.trials import Reader
 
 
 class LoserPruner(optuna.pruners.BasePruner):
@@ -35,9 +35,9 @@ class LoserPruner(optuna.pruners.BasePruner):
         return min(trial.intermediate_values.values()) > allowed_us
 
     def learn(self, study: optuna.Study) -> None:
-        """Take in the study's new results, whoever measured them."""
-        for result in self._reader.news(study):
-            if result.right:
-                self._best_us = min(self._best_us, result.median_us)
-            if len(result.samples_us) > 2:
-                self._spreads.append(spread(result.samples_us))
+        """Take in the study's new measurements, whoever measured them."""
+        for measured in self._reader.news(study):
+            if measured.right:
+                self._best_us = min(self._best_us, measured.median_us)
+            if len(measured.samples_us) > 2:
+                self._spreads.append(spread(measured.samples_us))

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 import optuna
+from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from autotune.search.builds import Builds
-from autotune.search.parameters import Parameters
+from autotune.search.encoding import Encoding
 from autotune.search.planner import BasePlanner, Planner
-from autotune.search.prior import Hardware
-from autotune.search.results import Reader
+from autotune.search.prior import Floats, Hardware
+from autotune.search.trials import Reader
 from autotune.search.variant_planner import VariantPlanner
 from autotune.sizes import Size
 from autotune.space.space import Space
@@ -23,24 +24,54 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
     def __init__(
         self, space: Space, global_size: Size, hardware: Hardware, seed: int, builds: Builds
     ) -> None:
-        self._space, self.parameters = space, Parameters(space)
+        self._space, self.encoding = space, Encoding(space)
         planner = VariantPlanner if space.parameters else Planner
-        self.planner: BasePlanner = planner(space, global_size, hardware, seed)
-        self.builds: Builds | None = builds  # None after the search, to let go of the device
-        self.loose_ends: list[int] = []  # to be drawn before anything else that needs a build
+        self._planner: BasePlanner = planner(space, global_size, hardware, seed)
+        self._builds: Builds | None = builds
+        self._loose_ends: list[int] = []  # to be drawn before anything else that needs a build
         self._built_ahead: list[int] = []
         self._reader = Reader()
+
+    @property
+    def untried(self) -> NDArray[np.bool_]:
+        """By index: neither measured nor ruled out by a build."""
+        return self._planner.open
+
+    @property
+    def prior(self) -> Floats:
+        """The expected log time of each of the space's sizes."""
+        return self._planner.prior
+
+    @property
+    def has_timings(self) -> bool:
+        return bool(self._planner.times)
+
+    @property
+    def fastest(self) -> int | None:
+        times = self._planner.times
+        return min(times, key=times.__getitem__, default=None)
+
+    def may_stop(self, out_of_patience: bool) -> bool:
+        """Once patience has run out, the planner's loose ends are tried until it has none."""
+        if self.untried[self._loose_ends].any() or not (self._loose_ends or out_of_patience):
+            return False
+        self._loose_ends = self._planner.loose_ends()
+        return not self._loose_ends
+
+    def let_go_of_device(self) -> None:
+        """The study outlives the run, and must not keep the problem's data alive."""
+        self._builds = None
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return self.parameters.distributions
+        return self.encoding.distributions
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: Any
     ) -> dict[str, Any]:
         self.learn(study)
-        return self.parameters.of(self._space[self.launchable(self._draw(study, trial))])
+        return self.encoding.of(self._space[self.launchable(self._draw(study, trial))])
 
     def sample_independent(
         self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: Any
@@ -48,17 +79,17 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         raise KeyError(f"{param_name} is not a parameter of this search")
 
     def learn(self, study: optuna.Study) -> None:
-        """Tell the planner of the study's new results, whoever measured them."""
-        for result in self._reader.news(study):
-            index = self._space.index(result.candidate)
-            if index is not None and (self.planner.open[index] or not result.right):
-                self.planner.tell(index, result.median_us if result.right else None)
+        """Tell the planner of the study's new measurements, whoever measured them."""
+        for measured in self._reader.news(study):
+            index = self._space.index(measured.candidate)
+            if index is not None and (self._planner.open[index] or not measured.right):
+                self._planner.tell(index, measured.median_us if measured.right else None)
 
     def taken(self) -> set[int]:
         """The candidates that other processes were measuring, as of the last `learn`."""
-        complete = len(self.parameters.distributions)
+        complete = len(self.encoding.distributions)
         running = (t.params for t in self._reader.pending if t.state == TrialState.RUNNING)
-        candidates = (self.parameters.candidate(p) for p in running if len(p) == complete)
+        candidates = (self.encoding.candidate(p) for p in running if len(p) == complete)
         return {index for index in map(self._space.index, candidates) if index is not None}
 
     def launchable(self, index: int) -> int:
@@ -66,14 +97,14 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
 
         A build that fails rules out all its sizes, and so costs one candidate.
         """
-        space, planner = self._space, self.planner
+        space, planner = self._space, self._planner
         variant = int(space.variants_at(index))
-        if not (self.builds and self.builds.one_per_variant) or variant in planner.built:
+        if not (self._builds and self._builds.one_per_variant) or variant in planner.built:
             return index
         planner.built.add(variant)
-        self.builds.make([index])
+        self._builds.make([index])
         own = space.span(variant)
-        planner.open[own] &= ~self.builds.ruled_out(index, own)
+        planner.open[own] &= ~self._builds.ruled_out(index, own)
         left = own.start + np.flatnonzero(planner.open[own])
         if not len(left):
             planner.open[index] = True
@@ -82,7 +113,7 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         return int(left[planner.prior[space.rows_at(left)].argmin()])
 
     def _draw(self, study: optuna.Study, trial: FrozenTrial) -> int:
-        planner, builds, taken = self.planner, self.builds, self.taken()
+        planner, builds, taken = self._planner, self._builds, self.taken()
 
         def untried(indexes: list[int]) -> list[int]:
             return [index for index in indexes if planner.open[index] and index not in taken]
@@ -90,7 +121,7 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         if ready := untried(self._built_ahead):
             return ready[0]
         count, planner.build_cost = (builds.side_by_side, builds.cost) if builds else (1, 1)
-        batch = untried(self.loose_ends)[:count] or planner.propose(count, taken)
+        batch = untried(self._loose_ends)[:count] or planner.propose(count, taken)
         if builds and len(batch) > 1 and builds.make(batch):
             self._built_ahead = batch
         return batch[0]

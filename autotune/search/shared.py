@@ -12,15 +12,17 @@ import optuna
 import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
 
+from autotune.candidate import Trial
 from autotune.errors import StorageError
 from autotune.search.journal import Journal
 from autotune.search.quiet import quiet
-from autotune.search.results import RESULT
+from autotune.search.trials import MEASURED
 
 _HEARTBEAT_S, _GRACE_S = 1, 8
 _GIVE_UP_S = 600  # on a trial that neither ends nor is declared dead
 _PREFIX = "autotune-"
-_OUTCOME, _CLAIMED = "outcome", "claimed"  # user attributes of a study and of a trial
+_PUBLISHED, _CLAIMED = "outcome", "claimed"  # user attributes of a study and of a trial
+_ASIDE = "measured: "  # begins the attributes for launches that are no candidates of the study
 _FAILURES = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.OptunaError)
 
 
@@ -75,11 +77,11 @@ def _open(url: str, attempts: int = 5) -> optuna.storages.RDBStorage:
     return _open(url, attempts - 1)
 
 
-def outcomes(storage: optuna.storages.RDBStorage) -> Iterator[tuple[str, Any]]:
+def published(storage: optuna.storages.RDBStorage) -> Iterator[tuple[str, Any]]:
     """Each of our studies by name, with what its last worker published, or None."""
     for study in storage.get_all_studies():
         if study.study_name.startswith(_PREFIX):
-            yield study.study_name, study.user_attrs.get(_OUTCOME)
+            yield study.study_name, study.user_attrs.get(_PUBLISHED)
 
 
 class SharedJournal(Journal):
@@ -102,6 +104,14 @@ class SharedJournal(Journal):
         )
         return self._study
 
+    def earlier(self) -> Iterator[Trial]:
+        attributes = self._study.user_attrs
+        return (Trial.from_json(attributes[name]) for name in attributes if name.startswith(_ASIDE))
+
+    def record(self, measured: Trial, in_study: bool) -> None:
+        if not in_study:
+            self._study.set_user_attr(f"{_ASIDE}{measured.candidate}", measured.to_json())
+
     def claim(self, trial: optuna.Trial) -> bool:
         """Of two that claim at once, at least one sees the other."""
         trial.set_user_attr(_CLAIMED, True)
@@ -109,7 +119,7 @@ class SharedJournal(Journal):
         return not any(
             other.number != trial.number
             and other.params == params
-            and (other.state == TrialState.RUNNING or RESULT in other.user_attrs)
+            and (other.state == TrialState.RUNNING or MEASURED in other.user_attrs)
             for other in self._study.get_trials(deepcopy=False)
         )
 
@@ -124,11 +134,11 @@ class SharedJournal(Journal):
             time.sleep(0.1)
         return [trial.params for trial in self._claims(TrialState.FAIL)]
 
-    def publish(self, found: Mapping[str, Any], complete: bool) -> None:
-        if complete or _OUTCOME not in self._study.user_attrs:
-            self._study.set_user_attr(_OUTCOME, found)
+    def publish(self, run: Mapping[str, Any], complete: bool) -> None:
+        if complete or _PUBLISHED not in self._study.user_attrs:
+            self._study.set_user_attr(_PUBLISHED, run)
 
     def _claims(self, state: TrialState) -> list[FrozenTrial]:
-        """The trials in this state that were given a candidate and have no result."""
+        """The trials in this state that were given a candidate and have no measurement."""
         trials = self._study.get_trials(deepcopy=False, states=[state])
-        return [t for t in trials if _CLAIMED in t.user_attrs and RESULT not in t.user_attrs]
+        return [t for t in trials if _CLAIMED in t.user_attrs and MEASURED not in t.user_attrs]

@@ -6,7 +6,12 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial
 
+from autotune.errors import ProblemError
+from autotune.search.builds import Builds
+from autotune.search.prior import Hardware
 from autotune.search.sampler import WorkGroupSampler
+from autotune.sizes import Size
+from autotune.space.space import Space
 
 
 class StockSampler(WorkGroupSampler):
@@ -14,8 +19,16 @@ class StockSampler(WorkGroupSampler):
     nearest candidate that is legal and untried. The trial then records that candidate.
     """
 
-    def __init__(self, stock: optuna.samplers.BaseSampler, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(
+        self,
+        space: Space,
+        global_size: Size,
+        hardware: Hardware,
+        seed: int,
+        builds: Builds,
+        stock: optuna.samplers.BaseSampler,
+    ) -> None:
+        super().__init__(space, global_size, hardware, seed, builds)
         self.stock = stock
 
     def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
@@ -29,12 +42,19 @@ class StockSampler(WorkGroupSampler):
         stock, trial = self.stock, study.get_trials(deepcopy=False)[trial.number]
         joint = stock.sample_relative(study, trial, stock.infer_relative_search_space(study, trial))
         draft = copy.deepcopy(trial)  # some samplers look at what is drawn so far
-        for name, distribution in self.parameters.distributions.items():
+        for name, distribution in self.encoding.distributions.items():
             if distribution.single():
-                value = self.parameters.of(self._space[0])[name]
+                value = self.encoding.of(self._space[0])[name]
             elif (value := joint.get(name)) is None:
-                value = stock.sample_independent(study, draft, name, distribution)
+                try:
+                    value = stock.sample_independent(study, draft, name, distribution)
+                    distribution.to_internal_repr(value)
+                except ValueError as error:
+                    raise ProblemError(
+                        f"The sampler cannot draw {name}: {error} Give it the sides x, y and z "
+                        "and the macros -DNAME as values, not as positions in a list."
+                    ) from error
             draft.params[name], draft.distributions[name] = value, distribution
-        untried = self.planner.open.copy()
+        untried = self.untried.copy()
         untried[list(self.taken())] = False
-        return self.parameters.nearest(draft.params, untried)
+        return self.encoding.nearest(draft.params, untried)

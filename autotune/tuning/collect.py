@@ -20,14 +20,14 @@ class Collected:
 
 def collect(url: str, report_dir: Path | None) -> Collected:
     with shared.connect(url) as storage:
-        outcomes = dict(shared.outcomes(storage))
+        studies = dict(shared.published(storage))
     found: dict[store.DeviceCache, list[tuple[Entry, list[Row]]]] = {}
-    for name, outcome in outcomes.items():
+    for name, published in studies.items():
         try:
-            if outcome:
-                device = store.DeviceCache(str(outcome["device"]), str(outcome["platform"]))
-                rows: list[Row] = [{c: row[c] for c in COLUMNS} for row in outcome["rows"]]
-                found.setdefault(device, []).append((Entry.from_json(outcome["entry"]), rows))
+            if published:
+                device = store.DeviceCache(str(published["device"]), str(published["platform"]))
+                rows: list[Row] = [{c: row[c] for c in COLUMNS} for row in published["rows"]]
+                found.setdefault(device, []).append((Entry.from_json(published["entry"]), rows))
         except (ValueError, TypeError, KeyError):
             raise StorageError(
                 f"The study {name} is damaged or from another release. Delete it."
@@ -41,5 +41,5 @@ def collect(url: str, report_dir: Path | None) -> Collected:
             reports.append(path := (report_dir / device.file_name).with_suffix(".csv"))
             newest = {entry.key: rows for entry, rows in runs}
             write_csv((row for rows in newest.values() for row in rows), path)
-    unfinished = [name for name, outcome in outcomes.items() if not outcome]
-    return Collected(len(outcomes) - len(unfinished), list(map(str, reports)), unfinished)
+    unfinished = [name for name, published in studies.items() if not published]
+    return Collected(len(studies) - len(unfinished), list(map(str, reports)), unfinished)

@@ -38,7 +38,7 @@ def prepare(listing: Listing) -> Setup:
         starters=list(dict.fromkeys(starters)),
         default=default,
         default_refusal="the problem does not allow the driver's choice" if refused else "",
-        driver_pick=pick,
+        driver_choice=pick,
         named=named,
         hints=hints(session.code, device, problem.global_size, space),
         has_reference_values=problem.has_reference_values,

@@ -40,6 +40,12 @@ class Result:
     rows: tuple[Row, ...] = field(repr=False)
     study: "optuna.Study" = field(repr=False)  # of the search; its values are not the final ones
 
+    def __getstate__(self) -> dict[str, object]:
+        """Pickled without the study's sampler, whose model is large and which may not pickle."""
+        from autotune.search.trials import copy_of
+
+        return vars(self) | {"study": copy_of(self.study.get_trials(deepcopy=False))}
+
     @cached_property
     def trials(self) -> "pd.DataFrame":
         """The report: one row for each candidate that was tried."""

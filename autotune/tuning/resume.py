@@ -35,10 +35,10 @@ def open_journal(listing: Listing, launcher: Launcher, settings: Settings) -> It
 def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str:
     """Arrays count by the fingerprint that the device takes of them anyway."""
     session, problem, space = listing.session, listing.problem, listing.space
-    device, reference, first = (
+    device, reference, example = (
         session.device,
         launcher.reference,
-        launcher.invocation(launcher.first),
+        launcher.invocation(launcher.example),
     )
 
     def content(value: object, slot_of: Callable[[Data], int]) -> object:
@@ -54,7 +54,11 @@ def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str
         session.code.identity,
         (problem.global_size, problem.global_offset, problem.pad, problem.rtol, problem.atol),
         (dict(space.parameters), _plain(space.sizes), _plain(space.keys)),
-        (first.build, first.global_size, [content(arg, session.working) for arg in first.args]),
+        (
+            example.build,
+            example.global_size,
+            [content(arg, session.working) for arg in example.args],
+        ),
         {index: content(data, session.original) for index, data in reference.arrays.items()},
         _plain(reference.observed.value) if reference.observed else problem.reference_size,
         [_behaviour(function) for function in functions],

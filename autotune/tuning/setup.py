@@ -17,7 +17,7 @@ class Setup:
     starters: Sequence[Candidate]  # for the reference launch, the most trusted first
     default: Candidate | None = None  # None if the kernel requires a size
     default_refusal: str = ""  # why the default must not be launched
-    driver_pick: Candidate | None = None  # names the size that the default launch gets
+    driver_choice: Candidate | None = None  # names the size that the default launch gets
     named: Candidate | None = None  # the size that the user named as right
     hints: Sequence[Candidate] = ()
     has_reference_values: bool = False
@@ -28,4 +28,4 @@ class Setup:
     @property
     def incumbents(self) -> list[Candidate]:
         """What the user launches today, which the winner should be compared with fairly."""
-        return [candidate for candidate in (self.driver_pick, self.named) if candidate]
+        return [candidate for candidate in (self.driver_choice, self.named) if candidate]

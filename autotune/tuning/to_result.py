@@ -67,6 +67,7 @@ def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:
     roles |= dict.fromkeys(standings.tied, "tied") | {standings.winner: "winner"}
     for candidate, trial in outcome.trials.items():
         kernel_limit = trial.kernel_limit or limits.kernel_group
+        beyond = not candidate.is_default and math.prod(candidate.local_size) > kernel_limit
         changed = trial.launch_size not in ((), problem.global_size)
         yield shared | {  # type: ignore[misc]
             "kernel_limit": kernel_limit,
@@ -78,5 +79,5 @@ def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:
             "role": roles.get(candidate, ""),
             "reason": trial.reason,
             "launch_size": format_size(trial.launch_size) if changed else "",
-            "beyond_kernel_limit": "yes" * (math.prod(candidate.local_size or ()) > kernel_limit),
+            "beyond_kernel_limit": "yes" if beyond else "",
         }

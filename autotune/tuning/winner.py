@@ -44,8 +44,8 @@ def _hold_finals(
         contenders,
         default,
         incumbents=setup.incumbents,
-        driver_pick=setup.driver_pick,
-        default_may_win=not (needs_size or is_right(setup.driver_pick)),
+        driver_choice=setup.driver_choice,
+        default_may_win=not (needs_size or is_right(setup.driver_choice)),
         allowance_s=allowance_s,
     )
     failures = len(measurer.failures)
@@ -74,7 +74,7 @@ def _contenders(setup: Setup, search: Search) -> list[Candidate]:
     sizes = np.array([candidate.local_size for candidate in near])
     prior = describe(sizes, setup.global_size, setup.hardware)[1].tolist()
     order = {
-        candidate: (candidate != setup.driver_pick, expected, space.index(candidate))
+        candidate: (candidate != setup.driver_choice, expected, space.index(candidate))
         for candidate, expected in zip(near, prior, strict=True)
     }
     return sorted(order, key=order.__getitem__)

@@ -18,7 +18,7 @@ def test_untuned_is_none_which_pyopencl_accepts_and_a_tune_shows_at_once(queue):
     kernel(queue, (48,), best_local_size(kernel, (48,)), *buffers).wait()
     assert best_launch(kernel, 48) == autotune.Launch(None, (48,), {}, "default")
     winner = autotune.tune(doubling(kernel)).local_size
-    for size in ((48,), [48], 48, np.int64(48), np.array([48]), (np.uint8(48),)):
+    for size in ((48,), [48], 48, np.int64(48), np.array([48]), (np.uint8(48),), (np.array(48),)):
         assert (
             best_local_size(kernel, size) == best_local_size(kernel, size, queue.device) == winner
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.support import DOUBLE
+from tests.support import DOUBLE, doubling
 
 PASSWORD = "s3cret-word"
 
@@ -93,7 +93,7 @@ def test_workers_split_a_search_and_take_up_a_dead_ones_trial(
     storage = url.replace("postgresql:", "postgresql+psycopg:")
     (name,) = optuna.get_all_study_names(storage)
     trials = optuna.load_study(study_name=name, storage=storage).trials
-    measured = collections.Counter(t.params["x"] for t in trials if "result" in t.user_attrs)
+    measured = collections.Counter(t.params["x"] for t in trials if "measured" in t.user_attrs)
     assert set(measured.values()) == {1} and orphan in measured
 
     others = [
@@ -139,3 +139,15 @@ def test_a_storage_error_is_one_message_without_the_password(url, source, cli, s
         and PASSWORD not in errors
         and errors.count("\n") == 1
     )
+
+
+def test_a_launch_outside_the_study_is_not_repeated(source, tune, tmp_path):
+    problem, url = doubling(source(DOUBLE), 4), f"sqlite:///{tmp_path}/studies.db"
+    defaults = []
+    for _ in range(2):
+        tune(
+            problem,
+            storage=url,
+            progress=lambda trial, _: defaults.extend([trial] * trial.candidate.is_default),
+        )
+    assert defaults[0] == defaults[1]

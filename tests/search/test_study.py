@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autotune import ProblemError
 from autotune.candidate import Candidate, Trial
 from autotune.measure.recorded import RecordedMeasurer
 from autotune.search.journal import Journal
@@ -154,3 +155,10 @@ def test_a_lone_fast_variant_beside_the_leaders_is_found():
 
     search, times = searcher((1024,), time_us, {"A": range(12), "B": range(12)})
     assert search.run() and times[winner(search)] == 50
+
+
+@pytest.mark.filterwarnings("ignore:The value")
+def test_a_grid_of_positions_is_refused_with_the_remedy():
+    search, _ = searcher((48,), bowl(8), sampler=optuna.samplers.GridSampler({"x": [0]}))
+    with pytest.raises(ProblemError, match="as values, not as positions"):
+        search.run()

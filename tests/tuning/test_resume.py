@@ -33,8 +33,8 @@ import os, sys
 from autotune.cli import main
 from autotune.search.journal import FileJournal as Journal
 record, how = Journal.record, int(sys.argv.pop())
-def record_and_die(self, result):
-    record(self, result)
+def record_and_die(self, result, in_study):
+    record(self, result, in_study)
     if result.status == "crashed":
         os.kill(os.getpid(), how)
 Journal.record = record_and_die

@@ -13,7 +13,7 @@ from autotune.candidate import Candidate
 from autotune.space.space import Space
 
 
-class Parameters:
+class Encoding:
     def __init__(self, space: Space) -> None:
         self._space = space
         self._sides = {
