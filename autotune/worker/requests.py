@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from autotune.opencl.devices import DeviceInfo
 from autotune.opencl.driver_check import check_driver
 from autotune.opencl.driver_choice import driver_choice, with_probe
 from autotune.opencl.inspector import Inspection, Lane
+from autotune.opencl.local_scratch import Overrun, Scratch
 from autotune.opencl.memory import Memory
 from autotune.sizes import Size
 from autotune.worker.workspace import BuildKey, Built, Job, Slot, Workspace
@@ -253,3 +254,50 @@ class Time:
 
     def serve(self, workspace: Workspace) -> list[float]:
         return workspace.launch(self.jobs, self.cold)
+
+
+# Local memory
+
+_SCRATCH: Slot = -1  # sessions count their slots from 0
+
+
+@dataclass(frozen=True)
+class Restore:
+    copies: Sequence[tuple[Slot, Slot]]  # to, from
+
+    def serve(self, workspace: Workspace) -> None:
+        for slot, source in self.copies:
+            workspace.memory[slot].reset(workspace.memory[source])
+
+
+@dataclass(frozen=True)
+class FindLocalOverrun:
+    """Launch a guarded copy. The job lacks its first two arguments, which are added here."""
+
+    job: Job
+    scratch: Scratch
+    inspect: Inspect
+
+    def serve(self, workspace: Workspace) -> tuple[Overrun | None, list[Inspection]]:
+        queue, scratch = workspace.connection.queue, self.scratch
+        while True:
+            memory = self._memory(workspace, scratch.total_bytes)
+            scratch.prepare(queue, memory)
+            workspace.launch([replace(self.job, args=(_SCRATCH, scratch.runs, *self.job.args))])
+            arrays = scratch.arrays(memory)
+            # The driver's figure leaves out an array that it has optimised away.
+            if (largest := int(arrays["size"].max())) <= scratch.room:
+                break
+            scratch = replace(scratch, room=largest)
+        for slot in self.job.args:
+            if isinstance(slot, Slot):
+                workspace.memory[slot].mend_guards()
+        return scratch.overrun(memory, arrays), self.inspect.serve(workspace)
+
+    @staticmethod
+    def _memory(workspace: Workspace, size: int) -> Memory:
+        if _SCRATCH not in workspace.memory or workspace.memory[_SCRATCH].size < size:
+            queue, guards = workspace.connection.queue, workspace.connection.inspector.guards
+            # With guards, it is also fenced off from the heap of a CPU.
+            workspace.memory[_SCRATCH] = Memory(queue, size + (1 << 20), guards=guards)
+        return workspace.memory[_SCRATCH]

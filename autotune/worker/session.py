@@ -116,6 +116,12 @@ class Session:
             raise build
         return build
 
+    def build_copy(self, key: BuildKey, code: Code, probed: bool = False) -> None:
+        """Have the worker hold other code than the problem's, under a key that no variant has."""
+        if key not in self._loaded:
+            self.worker.ask(requests.Build(key, code, probed), self.build_timeout_s)
+            self._loaded.add(key)
+
     def invocation(self, candidate: Candidate) -> Invocation:
         key = self.key(candidate)
         info = self.build(key)
