@@ -1,0 +1,147 @@
+"""No access lies outside `__local` memory. A guarded copy finds out, before the real launch."""
+
+import math
+from dataclasses import dataclass, replace
+
+from autotune.checks.check import Fault
+from autotune.errors import BuildError, ProblemError
+from autotune.kernel.local_memory import (
+    GuardedCopy,
+    guarded_copy,
+    has_own_local_memory,
+    why_not_built,
+)
+from autotune.opencl.arguments import Local
+from autotune.opencl.local_scratch import Overrun, Scratch
+from autotune.sizes import Size
+from autotune.worker.client import WorkerLost
+from autotune.worker.requests import FindDriverChoice, FindLocalOverrun, Inspect, Restore
+from autotune.worker.session import Invocation, Session
+from autotune.worker.workspace import BuildKey, Job, Refused
+
+# The copy needs more registers than the kernel, yet must launch in groups of 1024.
+_NVIDIA_FLAG = "-cl-nv-maxrregcount=64"
+
+
+class CannotTell(Exception):
+    """The text says why, as a clause for users."""
+
+
+@dataclass(frozen=True)
+class _Unchecked:
+    why: str
+
+
+class LocalMemoryCheck:
+    """Runs a few groups of a copy of the kernel, whose local memory lies between guards."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._copies: dict[BuildKey, GuardedCopy | _Unchecked | None] = {}
+        self._driver_choices: dict[tuple[object, ...], Size | None] = {}
+
+    def fault(self, invocation: Invocation, job: Job, timeout_s: float) -> Fault | None:
+        """Why the launch of `job` would overrun local memory, if it would.
+
+        Buffers that the job restores are left with any contents. All others are left as they were
+        uploaded, and every guard is whole. After `CannotTell` the worker may be gone.
+        """
+        if not (copy := self._copy(invocation)):
+            return None
+        local_size = job.local_size or self._driver_choice(invocation, job, timeout_s)
+        overrun = self._launch(copy, invocation, replace(job, local_size=local_size), timeout_s)
+        if not overrun:
+            return None
+        verb, name = "writes" if overrun.wrote else "reads", copy.arrays[overrun.array]
+        return Fault(f"{verb} outside __local {name}, which has {overrun.size} bytes")
+
+    def _copy(self, invocation: Invocation) -> GuardedCopy | None:
+        """Built and in the worker. None if there is no local memory."""
+        key = invocation.build
+        try:
+            if key not in self._copies:
+                self._copies[key] = self._first_build(invocation)
+            elif isinstance(known := self._copies[key], GuardedCopy):
+                self._session.build_copy(_key_of_copy(key), known.code)
+        except BuildError as error:
+            self._copies[key] = _Unchecked(why_not_built(error))
+        except WorkerLost as lost:
+            self._copies[key] = _Unchecked(f"while building a guarded copy, {lost.reason}")
+        if isinstance(copy := self._copies[key], _Unchecked):
+            raise CannotTell(copy.why)
+        return copy
+
+    def _first_build(self, invocation: Invocation) -> GuardedCopy | None:
+        code, info = self._session.code_for(invocation.build), invocation.info
+        has_arguments = any(argument.kind == "local" for argument in info.signature)
+        if not (has_arguments or has_own_local_memory(code, info.limits.kernel_local_bytes)):
+            return None
+        if "NVIDIA" in self._session.device.platform:
+            code = replace(code, flags=(*code.flags, _NVIDIA_FLAG))
+        key = _key_of_copy(invocation.build)
+        try:
+            copy = guarded_copy(code, info.signature, check_accesses=True)
+            self._session.build_copy(key, copy.code)
+        except BuildError:
+            copy = guarded_copy(code, info.signature, check_accesses=False)
+            self._session.build_copy(key, copy.code)
+        # With no array, what the driver reported is its own, such as for a group's reduction.
+        return copy if copy.arrays else None
+
+    def _driver_choice(self, invocation: Invocation, job: Job, timeout_s: float) -> Size:
+        """For the real kernel: left to itself, the driver might treat the copy differently."""
+        launch = job.build, job.global_size, invocation.local_bytes
+        if launch not in self._driver_choices:
+            self._driver_choices[launch] = self._ask_driver(job, timeout_s)
+        if not (size := self._driver_choices[launch]):
+            raise CannotTell("the local size that the driver would choose is not known")
+        return size
+
+    def _ask_driver(self, job: Job, timeout_s: float) -> Size | None:
+        session = self._session
+        if size := session.worker.ask(FindDriverChoice(job), timeout_s):
+            return size
+        # Most variants are built without the probe that some drivers need.
+        key = (*job.build, ("__local", "probed"))
+        try:
+            session.build_copy(key, session.code_for(job.build), probed=True)
+        except (BuildError, WorkerLost):
+            return None
+        return session.worker.ask(FindDriverChoice(replace(job, build=key)), timeout_s)
+
+    def _launch(
+        self, copy: GuardedCopy, invocation: Invocation, job: Job, timeout_s: float
+    ) -> Overrun | None:
+        session = self._session
+        restored = {slot for slot, _ in (*job.copies, *job.fills)}
+        working = {session.working(data): data for data in invocation.memory.values()}
+        inspect = Inspect({slot: None for slot in working if slot not in restored})
+        args = tuple(arg for arg in job.args if not isinstance(arg, Local))
+        guarded = replace(job, build=_key_of_copy(job.build), args=args)
+        request = FindLocalOverrun(guarded, _scratch(copy, invocation, job), inspect)
+        try:
+            overrun, inspections = session.worker.ask(request, timeout_s)
+        except (Refused, ProblemError) as error:
+            raise CannotTell("the driver will not launch a guarded copy at this size") from error
+        changed = [
+            (slot, session.original(working[slot]))
+            for slot, inspection in zip(inspect.slots, inspections, strict=True)
+            if inspection.fingerprint != session.fingerprints[slot]
+        ]
+        if changed:
+            session.worker.ask(Restore(changed))
+        return overrun
+
+
+def _key_of_copy(key: BuildKey) -> BuildKey:
+    return (*key, ("__local", "__global"))
+
+
+def _scratch(copy: GuardedCopy, invocation: Invocation, job: Job) -> Scratch:
+    assert job.local_size
+    sizes = [arg.size for arg in job.args if isinstance(arg, Local)]
+    sizes += [0] * (len(copy.arrays) - len(sizes))
+    room = max(invocation.info.limits.kernel_local_bytes, *sizes)
+    sides = zip(job.global_size, job.local_size, strict=True)
+    groups = math.prod(math.ceil(whole / side) for whole, side in sides)
+    return Scratch(sizes, room, groups, math.prod(job.local_size), copy.may_wait)
