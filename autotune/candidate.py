@@ -55,12 +55,13 @@ class Trial:
     @property
     def harmful(self) -> bool:
         """The kernel ran and misbehaved, so other sizes are suspect too."""
-        return self.status in ("wrong", "crashed", "timeout")
+        merely_slow = bool(self.samples_us)  # it ended, rightly, but past the user's timeout
+        return self.status in ("wrong", "crashed", "timeout") and not merely_slow
 
     @property
     def broke_out(self) -> bool:
         """Whatever the output, the launch left its buffers or never came back."""
-        return self.overran or self.status in ("crashed", "timeout")
+        return self.overran or (self.harmful and self.status != "wrong")
 
     @property
     def median_us(self) -> float:

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from autotune import Problem
+from autotune import NoSafeSizeError, Problem
 from autotune.cache import store
+from autotune.cache.choice import Chooser
 from autotune.cache.entry import Entry, Variant
+from autotune.cache.trust import Evidence
 from autotune.candidate import Candidate, Trial
-from autotune.opencl.devices import describe
+from autotune.opencl.devices import DeviceInfo, describe
 from autotune.opencl.origin import code_of
 from autotune.report.table import parse_local_size
 from autotune.search.prior import Hardware
@@ -38,6 +40,14 @@ __kernel void tree(__global const int *in, __global int *total, __local int *par
     if (me == 0) atomic_add(total, part[0]);
 }
 """
+
+
+PARTIAL_SUMS = """
+    __kernel void sums(__global const int *in, int count, __global int *partial) {
+        int sum = 0;
+        for (int i = get_global_id(0); i < count; i += get_global_size(0)) sum += in[i];
+        atomic_add(&partial[get_group_id(0)], sum);
+    }"""
 
 
 def floats(count, seed=0):
@@ -69,6 +79,10 @@ def statuses(result):
     return dict(zip(result.trials.local_size, result.trials.status, strict=True))
 
 
+def passed(result):
+    return {size for size, status in statuses(result).items() if status in ("ok", "pruned")}
+
+
 context_of = functools.cache(lambda device: cl.Context([device]))
 
 
@@ -77,15 +91,39 @@ def build(device, text, name, options=()):
 
 
 def entry(global_size, right, wrong="", **changes):
-    """An entry with invented timings."""
+    """An entry with invented timings, of a blind kernel unless some size is wrong."""
     plain = Entry(
-        kernel="twice", code="c0de", macros={}, driver="1.0", global_size=global_size,
-        variants=[Variant({}, right, wrong)], default_wins=False, default_us=20.0,
-        restricted=bool(wrong), pad=[False] * len(global_size), grid=False, follows_size=False,
-        uses_groups=False, tied={}, required=False, kernel_limit=256, multiple=32, local_bytes=0,
+        kernel="twice", code="c0de", macros={}, driver="1.0", traits={}, global_size=global_size,
+        arguments="a", comparison="", variants=[Variant({}, right, wrong)], disputed="",
+        went_wrong=bool(wrong), restricted=bool(wrong), default_wins=False, default_us=20.0,
+        pad=[False] * len(global_size), kind="group-aware" if wrong else "blind", grid=False,
+        follows_size=False, required=False, kernel_limit=256, multiple=32, local_bytes=0,
         complete=True, tuned_at="2027-01-01T00:00:00.000+00:00",
     )  # fmt: skip
     return replace(plain, **changes)
+
+
+def aware(global_size, right, wrong="", **changes):
+    return entry(global_size, right, wrong, kind="group-aware", **changes)
+
+
+def dispute(global_size, sizes, **changes):
+    doubts = {"disputed": sizes, "went_wrong": True, "restricted": True, "complete": False}
+    return aware(global_size, "", **doubts, **changes)
+
+
+CARD = DeviceInfo("card", "platform", "1.0", "gpu", 16, (1024, 1024, 64), 1024, 49152, 1, 1)
+LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
+
+
+def answer(global_size, *entries, foreign=(), macros=None, limits=LIMITS):
+    """The size and its origin on an invented card, or "unsafe"."""
+    try:
+        return Chooser(Evidence(entries, foreign, macros or {}), CARD, limits).local_size(
+            global_size
+        )
+    except NoSafeSizeError:
+        return "unsafe", None
 
 
 def put(kernel, device, *entries, driver=None):

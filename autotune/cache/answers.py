@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from autotune.cache.choice import Chooser, Origin
 from autotune.cache.entry import Entry
-from autotune.cache.trust import Evidence, Origin, may_change_unasked
+from autotune.cache.trust import Evidence
 from autotune.errors import NoSafeSizeError
-from autotune.kernel.code import Macros
+from autotune.kernel.code import Code, Macros
 from autotune.opencl.devices import DeviceInfo
 from autotune.sizes import Size, distance, divides, round_up
 from autotune.space.limits import Limits
@@ -32,67 +33,89 @@ class Launch:
 
 class Answers:
     def __init__(
-        self, entries: Sequence[Entry], macros: Macros, device: DeviceInfo, limits: Limits | None
+        self,
+        own: Sequence[Entry],
+        foreign: Sequence[Entry],
+        code: Code,
+        device: DeviceInfo,
+        limits: Limits | None,
     ) -> None:
-        """`macros` and `limits` are those of the build that the caller has."""
-        self._entries, self._macros, self._device = entries, macros, device
-        self._own = Evidence(entries, macros, device, limits)
-        self._evidence: dict[tuple[tuple[str, str], ...], Evidence] = {(): self._own}
+        """`own` entries are this device's. `code` and `limits` are those of the caller's build."""
+        self._own, self._foreign, self._code, self._device = own, foreign, code, device
+        self._source_is_blind = functools.cache(self._read_source)
+        self._choosers = {(): self._make_chooser({}, limits)}
+        self._chooser = self._choosers[()]
         self.memos: dict[str, dict[Any, Any]] = defaultdict(dict)  # for each kind of question
 
     def local_size(self, global_size: Size) -> Size | None:
-        return self._own.local_size(global_size)[0]
+        return self._chooser.local_size(global_size)[0]
 
-    def for_program(self, global_size: Size) -> Size | None:
-        allowed = may_change_unasked(self._entries, global_size)
-        return self.local_size(global_size) if allowed else None
+    def for_program(self, global_size: Size, arguments: str) -> tuple[Size | None, bool]:
+        """What may replace the None that a program passes, and whether its arguments matter."""
+        return self._chooser.unasked(global_size, arguments), self._chooser.evidence.group_aware
 
     def launch(self, global_size: Size) -> Launch:
-        if entry := self._exact.get(global_size):
-            macros = entry.variants[0].macros
-            current = entry.driver == self._device.driver
-            if found := self._evidence_for(macros).whole(entry, current):
-                return Launch(*found, macros, "measured" if current else "inferred")
-        if self._entries and all(entry.grid for entry in self._entries):  # only its function knows
-            return Launch(self._own.last_resort(global_size), global_size)
-        failure = None
-        for macros in self._promising_variants(global_size):
-            evidence = self._evidence_for(macros)
-            if (padded := evidence.padded(global_size)) and not divides(padded, global_size):
-                whole = round_up(global_size, padded, (True,) * len(padded))
-                return Launch(padded, whole, macros, "inferred")
+        for macros in self._variants_at(global_size):
+            if found := self._chooser_for(macros).tuned_launch(global_size):
+                local_size, launch_size, origin = found
+                return Launch(local_size, launch_size, macros, origin)
+        if self._own and all(entry.grid for entry in self._own):  # only its function knows
+            raise self._chooser.evidence.refusal(global_size)
+        failures = []
+        for macros in self._variants_near(global_size):
             try:
-                size, origin = evidence.local_size(global_size)
+                return self._inferred_launch(macros, global_size)
             except NoSafeSizeError as error:
-                failure = failure or error
-                continue
-            if padded and origin != "measured":
-                size, origin = padded, "inferred"
-            return Launch(size, global_size, macros, origin)
-        assert failure
-        raise failure
+                failures.append(error)
+        raise failures[0]
 
-    @functools.cached_property
-    def _exact(self) -> dict[Size, Entry]:
-        ordered = sorted(self._entries, key=lambda entry: entry.driver == self._device.driver)
-        return {entry.global_size: entry for entry in ordered}
+    def _inferred_launch(self, macros: Macros, global_size: Size) -> Launch:
+        chooser = self._chooser_for(macros)
+        if (padded := chooser.padded(global_size)) and not divides(padded, global_size):
+            whole = round_up(global_size, padded, (True,) * len(padded))
+            return Launch(padded, whole, macros, "inferred")
+        size, origin = chooser.local_size(global_size)
+        if padded and origin != "measured":
+            size, origin = padded, "inferred"
+        return Launch(size, global_size, macros, origin)
 
-    @functools.cached_property
-    def _with_macros(self) -> list[Entry]:
-        return [entry for entry in self._entries if entry.variants[0].macros and not entry.grid]
+    def _variants_at(self, global_size: Size) -> list[Macros]:
+        """Those tuned at this global size, best first; by driver, completeness and date."""
+        runs = self._runs.get(global_size, ())
+        runs = sorted(runs, key=lambda entry: (entry.driver == self._device.driver, entry.complete))
+        return [v.macros for entry in reversed(runs) for v in entry.variants if v.right]
 
-    def _promising_variants(self, global_size: Size) -> list[Macros]:
+    def _variants_near(self, global_size: Size) -> list[Macros]:
         """Those of the nearest tuned global size, best first; else the caller's own."""
-        alike = [entry for entry in self._with_macros if len(entry.global_size) == len(global_size)]
-        nearest = min(alike, key=lambda e: distance(e.global_size, global_size), default=None)
-        return [v.macros for v in nearest.variants if v.right] if nearest else [{}]
+        alike = [size for size in self._sizes_with_macros if len(size) == len(global_size)]
+        nearest = min(alike, key=lambda size: distance(size, global_size), default=())
+        return self._variants_at(nearest) or [{}]
 
-    def _evidence_for(self, macros: Macros) -> Evidence:
-        if (key := tuple(macros.items())) not in self._evidence:
-            same = all(self._macros.get(name) == value for name, value in key)
-            self._evidence[key] = (
-                self._own
-                if same
-                else Evidence(self._entries, {**self._macros, **macros}, self._device, None)
-            )
-        return self._evidence[key]
+    @functools.cached_property
+    def _runs(self) -> dict[Size, list[Entry]]:
+        by_size = defaultdict(list)
+        for entry in self._own:
+            by_size[entry.global_size].append(entry)
+        return by_size
+
+    @functools.cached_property
+    def _sizes_with_macros(self) -> list[Size]:
+        tuned = (e for e in self._own if e.variants[0].macros and e.variants[0].right)
+        return [entry.global_size for entry in tuned if not entry.grid]
+
+    def _chooser_for(self, macros: Macros) -> Chooser:
+        key: Any = () if macros.items() <= self._code.macros.items() else tuple(macros.items())
+        if key not in self._choosers:
+            self._choosers[key] = self._make_chooser(macros, None)
+        return self._choosers[key]
+
+    def _make_chooser(self, macros: Macros, limits: Limits | None) -> Chooser:
+        built_with = {**self._code.macros, **macros}
+        evidence = Evidence(self._own, self._foreign, built_with, self._source_is_blind)
+        return Chooser(evidence, self._device, limits)
+
+    def _read_source(self) -> bool:
+        from autotune.kernel.groups import analyse  # only entries of version 1 need it
+
+        tuned = {item for e in self._own for v in e.variants for item in v.macros.items()}
+        return not analyse(self._code, tuned).group_aware

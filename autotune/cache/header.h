@@ -6,19 +6,28 @@
 #include <stddef.h>
 #include <string.h>
 
+enum { AUTOTUNE_NO_SAFE_SIZE = -1, AUTOTUNE_DRIVER_CHOICE = 0, AUTOTUNE_FOUND = 1 };
+
 typedef struct {
     const char *device, *kernel;
     unsigned work_dim;
     unsigned long long global_size[3];
     size_t local_size[3];
+    int result;
 } autotune_entry;
 
-/* Sorted. The last row only keeps the table from being empty. */
+/* The tuned global sizes, sorted. The last row only keeps the table from being empty. */
 static const autotune_entry autotune_entries[] = {
-${rows}    {"", "", 0, {0, 0, 0}, {0, 0, 0}}
+${entries}    {"", "", 0, {0, 0, 0}, {0, 0, 0}, 0}
 };
 
-/* Drivers pad some names with spaces, which the table leaves out. */
+/* For other global sizes, the first row that fits. NULL stands for any device, and 0 for any
+ * work_dim or any multiple of the local size. The last row ends the table. */
+static const autotune_entry autotune_rules[] = {
+${rules}    {NULL, NULL, 0, {0, 0, 0}, {0, 0, 0}, AUTOTUNE_DRIVER_CHOICE}
+};
+
+/* Drivers pad some names with spaces, which the tables leave out. */
 static inline int autotune_compare_name(const char *name, const char *stored)
 {
     size_t length;
@@ -30,14 +39,11 @@ static inline int autotune_compare_name(const char *name, const char *stored)
     return order != 0 ? order : -(stored[length] != '\0');
 }
 
-/* Returns 1 and fills local_size[0 .. work_dim - 1] with a size that was checked for exactly this
- * device (CL_DEVICE_NAME), kernel and global size. Otherwise returns 0 and leaves it alone. */
-static inline int autotune_local_size(const char *device, const char *kernel, unsigned work_dim,
-                                      const size_t *global_size, size_t *local_size)
+static inline const autotune_entry *autotune_find_entry(const char *device, const char *kernel,
+                                                        unsigned work_dim, const size_t *global)
 {
     size_t low = 0, high = sizeof autotune_entries / sizeof autotune_entries[0] - 1;
     unsigned axis;
-    if (!device || !kernel || !global_size || !local_size) return 0;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
         const autotune_entry *entry = &autotune_entries[middle];
@@ -45,16 +51,49 @@ static inline int autotune_local_size(const char *device, const char *kernel, un
         if (order == 0) order = strcmp(kernel, entry->kernel);
         if (order == 0) order = (work_dim > entry->work_dim) - (work_dim < entry->work_dim);
         for (axis = 0; order == 0 && axis < work_dim; axis++)
-            order = (global_size[axis] > entry->global_size[axis])
-                  - (global_size[axis] < entry->global_size[axis]);
-        if (order == 0) {
-            for (axis = 0; axis < work_dim; axis++) local_size[axis] = entry->local_size[axis];
-            return 1;
-        }
+            order = (global[axis] > entry->global_size[axis])
+                  - (global[axis] < entry->global_size[axis]);
+        if (order == 0) return entry;
         if (order < 0) high = middle;
         else low = middle + 1;
     }
-    return 0;
+    return NULL;
+}
+
+static inline const autotune_entry *autotune_find_rule(const char *device, const char *kernel,
+                                                       unsigned work_dim, const size_t *global)
+{
+    const autotune_entry *rule;
+    unsigned axis;
+    for (rule = autotune_rules; rule->kernel; rule++) {
+        int fits = strcmp(kernel, rule->kernel) == 0
+                && (!rule->device || autotune_compare_name(device, rule->device) == 0)
+                && (!rule->work_dim || rule->work_dim == work_dim);
+        for (axis = 0; fits && axis < rule->work_dim; axis++)
+            fits = rule->global_size[axis] ? global[axis] == rule->global_size[axis]
+                                           : global[axis] % rule->local_size[axis] == 0;
+        if (fits) break;
+    }
+    return rule;
+}
+
+/* `device` is CL_DEVICE_NAME. The result is one of:
+ *   AUTOTUNE_FOUND          local_size[0 .. work_dim - 1] holds a size that was checked.
+ *   AUTOTUNE_DRIVER_CHOICE  Pass NULL. local_size is left alone.
+ *   AUTOTUNE_NO_SAFE_SIZE   NULL may give wrong output too. local_size holds a size that every
+ *                           driver refuses, so that a launch with it fails. */
+static inline int autotune_local_size(const char *device, const char *kernel, unsigned work_dim,
+                                      const size_t *global_size, size_t *local_size)
+{
+    const autotune_entry *row;
+    unsigned axis;
+    if (!kernel || !global_size || !local_size) return AUTOTUNE_DRIVER_CHOICE;
+    if (!device) device = "";
+    row = autotune_find_entry(device, kernel, work_dim, global_size);
+    if (!row) row = autotune_find_rule(device, kernel, work_dim, global_size);
+    for (axis = 0; row->result != AUTOTUNE_DRIVER_CHOICE && axis < work_dim; axis++)
+        local_size[axis] = row->result == AUTOTUNE_FOUND ? row->local_size[axis] : 1048573;
+    return row->result;
 }
 
 #endif

@@ -1,22 +1,27 @@
 """The cache as a C99 header."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from autotune.cache import store
 from autotune.cache.entry import Entry
-from autotune.cache.trust import sizes_without_source
+from autotune.cache.trust import Evidence
 from autotune.errors import StorageError
-from autotune.sizes import Size, three
+from autotune.sizes import Size, divides, three
+
+_FOUND, _DRIVER_CHOICE, _NO_SAFE_SIZE = 1, 0, -1
+_RULE_RUNS = 32  # the newest, whose sizes serve other global sizes
 
 
 @dataclass(frozen=True)
 class Header:
     text: str
-    count: int
+    count: int  # of tuned global sizes that have a size
     left_out: list[str]
 
     def write(self, path: Path) -> None:
@@ -28,44 +33,113 @@ class Header:
             ) from None
 
 
-def make_header(only: Sequence[str]) -> Header:
-    """C cannot see a kernel's source, so a name that stands for two kernels gets no answer.
+class _Row(NamedTuple):
+    """See header.h."""
 
-    `only` names the kernels to include, if not all.
-    """
-    named: dict[tuple[str, str], list[tuple[str, Entry]]] = {}
+    device: str | None
+    kernel: str
+    result: int
+    global_size: Size = ()
+    local_size: Size = ()
+
+
+class _Stored(NamedTuple):
+    device: str
+    platform: str
+    entry: Entry
+
+
+def make_header(only: Sequence[str]) -> Header:
+    """`only` names the kernels to include, if not all."""
+    by_name: dict[str, list[_Stored]] = defaultdict(list)
     for cache in filter(None, map(store.read_whole, store.cache_files())):
         for entry in (entry for entry in cache.entries if entry.is_among(only)):
-            named.setdefault((cache.device, entry.kernel), []).append((cache.platform, entry))
-    rows: dict[tuple[bytes, bytes, int, Size], Size] = {}
+            by_name[entry.kernel].append(_Stored(cache.device, cache.platform, entry))
+    entries: list[_Row] = []
+    rules: list[_Row] = []
     left_out = []
-    for (device, kernel), found in named.items():
-        entries = sorted((entry for _, entry in found), key=lambda entry: entry.tuned_at)
-        ids = sorted({entry.id for entry in entries})
-        if len(ids) > 1:
-            left_out.append(
-                f"{kernel} on {device}: several sources; choose with --only {' or '.join(ids)}"
-            )
-        elif len({platform for platform, _ in found}) > 1:
-            left_out.append(f"{kernel} on {device}: two platforms name their device so")
-        elif any(entry.variants[0].macros or entry.grid for entry in entries):
-            left_out.append(f"{kernel} on {device}: its sizes need macros or a grid")
-        else:
-            for global_size, size in sizes_without_source(entries):
-                rows[device.encode(), kernel.encode(), len(size), three(global_size)] = three(size)
-    lines = [
-        f"    {{{_literal(device)}, {_literal(kernel)}, {axes}, "
-        f"{_array(whole)}, {_array(size)}}},\n"
-        for (device, kernel, axes, whole), size in sorted(rows.items())
-    ]
+    for kernel, stored in by_name.items():
+        stored.sort(key=lambda each: each.entry.tuned_at)
+        for device in dict.fromkeys(each.device for each in stored):
+            here = [each for each in stored if each.device == device]
+            own, ids = [each.entry for each in here], {each.entry.id for each in here}
+            foreign = [e.entry for e in stored if e.device != device and e.entry.id in ids]
+            evidence = Evidence(own, foreign, own[0].macros)
+            if reason := _why_left_out(here):
+                left_out.append(f"{kernel} on {device}: {reason}")
+            else:
+                # A size may have become illegal since an older driver, and C cannot tell.
+                entries += _tuned_rows(device, kernel, evidence, [*own, *foreign], own[-1].driver)
+                rules += _rules(device, kernel, evidence, own[-1].driver)
+            rules.append(_last_rule(device, kernel, evidence))
+        rules.append(_last_rule(None, kernel, Evidence([], [e.entry for e in stored], {})))
+    entries.sort(key=_search_order)
     template = Template(Path(__file__).with_name("header.h").read_text())
-    return Header(template.substitute(rows="".join(lines)), len(lines), left_out)
+    text = template.substitute(entries=_as_c(entries), rules=_as_c(rules))
+    return Header(text, sum(row.result == _FOUND for row in entries), left_out)
+
+
+def _why_left_out(stored: Sequence[_Stored]) -> str:
+    """C cannot see a kernel's source, so a name that stands for two kernels gets no size."""
+    if len(ids := sorted({each.entry.id for each in stored})) > 1:
+        return f"several sources; choose with --only {' or '.join(ids)}"
+    if len({each.platform for each in stored}) > 1:
+        return "two platforms name their device so"
+    if any(each.entry.variants[0].macros or each.entry.grid for each in stored):
+        return "its sizes need macros or a grid"
+    return ""
+
+
+def _tuned_rows(
+    device: str, kernel: str, evidence: Evidence, entries: Sequence[Entry], driver: str
+) -> Iterator[_Row]:
+    for whole in {entry.global_size for entry in entries}:
+        if evidence.is_disputed(whole):
+            yield _Row(device, kernel, _NO_SAFE_SIZE, whole)
+        for entry, seen in evidence.tuned(whole):
+            if entry.driver == driver and evidence.default_won(entry, driver):
+                yield _Row(device, kernel, _DRIVER_CHOICE, whole)
+                break
+            if entry.driver == driver and divides(seen.local_size, whole):
+                yield _Row(device, kernel, _FOUND, whole, seen.local_size)
+                break
+
+
+def _rules(device: str, kernel: str, evidence: Evidence, driver: str) -> Iterator[_Row]:
+    """A group-aware kernel's checked sizes, by how near each came to the best of its run."""
+    slowdowns: dict[_Row, float] = {}
+    for entry, variant in evidence.pairs[:_RULE_RUNS] if evidence.group_aware else ():
+        for seen, one_group, _ in evidence.portable(entry, variant):
+            whole = tuple(side * one for side, one in zip(seen.local_size, one_group, strict=True))
+            if entry.driver == driver:
+                row = _Row(device, kernel, _FOUND, whole, seen.local_size)
+                slowdowns.setdefault(row, seen.time_us / variant.seen[0].time_us)
+    return iter(sorted(slowdowns, key=slowdowns.__getitem__))
+
+
+def _last_rule(device: str | None, kernel: str, evidence: Evidence) -> _Row:
+    return _Row(device, kernel, _NO_SAFE_SIZE if evidence.group_aware else _DRIVER_CHOICE)
+
+
+def _search_order(row: _Row) -> tuple[object, ...]:
+    return str(row.device).encode(), row.kernel.encode(), len(row.global_size), row.global_size
+
+
+def _as_c(rows: Sequence[_Row]) -> str:
+    return "".join(
+        f"    {{{_literal(row.device)}, {_literal(row.kernel)}, {len(row.global_size)}, "
+        f"{_array(row.global_size)}, {_array(row.local_size)}, {row.result}}},\n"
+        for row in rows
+    )
 
 
 def _array(size: Size) -> str:
-    return f"{{{', '.join(f'{side}u' for side in size)}}}"
+    return f"{{{', '.join(f'{side}u' for side in three(size or (0, 0, 0)))}}}"
 
 
-def _literal(text: bytes) -> str:
+def _literal(text: str | None) -> str:
     """Octal escapes for all but plain characters: quotes, trigraphs and comment marks too."""
-    return '"' + re.sub(rb"[^\w ().,@:+-]", lambda m: b"\\%03o" % m[0][0], text).decode() + '"'
+    if text is None:
+        return "NULL"
+    escaped = re.sub(rb"[^\w ().,@:+-]", lambda m: b"\\%03o" % m[0][0], text.encode())
+    return f'"{escaped.decode()}"'

@@ -17,7 +17,7 @@ from autotune.cache import store
 from autotune.cache.answers import Answers, Launch
 from autotune.cache.snapshot import Snapshot, Subject, warn_once
 from autotune.errors import DeviceError, ProblemError
-from autotune.kernel.code import Source
+from autotune.kernel.code import Code, Source
 from autotune.opencl import devices
 from autotune.opencl.devices import DeviceChoice, DeviceInfo, read_limits
 from autotune.opencl.origin import code_of, devices_of, notes_of
@@ -68,12 +68,10 @@ def best_launch(
     return _look_up(kernel, global_size, device, "_autotune_launches", Answers.launch)
 
 
-def size_for_program(kernel: cl.Kernel, global_size: Size, device: cl.Device) -> Size | None:
-    """What may replace the None that a program passes, without the program's knowing."""
-    code_of(kernel)  # raises, where a lookup would warn
+def ask(kernel: cl.Kernel | Source, device: DeviceChoice, question: Callable[[Answers], T]) -> T:
+    """Put any question to the kernel's answers."""
     with _lock:
-        subject = _subject(kernel, device)
-        return _snapshot.ask(subject, lambda answers: answers.for_program(global_size))
+        return _snapshot.ask(_subject(kernel, device), question)
 
 
 def _look_up(
@@ -101,14 +99,12 @@ def _look_up(
             vars(kernel).setdefault(f"{attribute}_on", {})[device] = memo
         return memo[key]
 
-    with _lock:
-        return _snapshot.ask(_subject(kernel, device), remember)
+    return ask(kernel, device, remember)
 
 
 def _subject(kernel: Any, choice: DeviceChoice) -> Subject:
     if not isinstance(kernel, cl.Kernel):
-        code = code_of(kernel)
-        return Subject(*code.identity, _select(choice, os.environ.get("PYOPENCL_CTX"))[0], None)
+        return Subject(code_of(kernel), _select(choice, os.environ.get("PYOPENCL_CTX"))[0], None)
     # `program.name` makes a new kernel object each time, for the same code.
     subjects: dict[DeviceChoice, Subject] = notes_of(kernel).setdefault(kernel.function_name, {})
     if choice not in subjects:
@@ -116,10 +112,10 @@ def _subject(kernel: Any, choice: DeviceChoice) -> Subject:
         # The figure for local memory includes whatever arguments happen to be set.
         limits = replace(read_limits(kernel, device), kernel_local_bytes=0)
         try:
-            subjects[choice] = Subject(*code_of(kernel).identity, info, limits)
+            subjects[choice] = Subject(code_of(kernel), info, limits)
         except ProblemError as error:
             warn_once(f"{error} Until then it counts as untuned.")
-            subjects[choice] = Subject("", (), info, limits)
+            subjects[choice] = Subject(Code(""), info, limits)
     return subjects[choice]
 
 

@@ -1,12 +1,14 @@
 """Listing, removing and merging entries."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from autotune.cache import store
 from autotune.cache.entry import Entry
 from autotune.cache.store import DeviceCache
+from autotune.cache.trust import Evidence
 from autotune.errors import ProblemError, StorageError
 from autotune.sizes import Size
 
@@ -22,19 +24,43 @@ def read_all() -> tuple[list[DeviceCache], list[StorageError]]:
     return [cache for cache in caches if cache], errors
 
 
-def describe(cache: DeviceCache, entry: Entry) -> dict[str, Any]:
-    """One row of `cache list`."""
+def describe(caches: Sequence[DeviceCache]) -> Iterator[dict[str, Any]]:
+    """The rows of `cache list`: each entry, with its best size that is still trusted."""
+    by_kernel: dict[str, list[tuple[DeviceCache, Entry]]] = defaultdict(list)
+    for cache in caches:
+        for entry in cache.entries:
+            by_kernel[entry.code].append((cache, entry))
+    for cache in caches:
+        known: dict[object, Evidence] = {}
+        for entry in cache.entries:
+            macros = {**entry.macros, **entry.variants[0].macros}
+            if (key := (entry.code, *macros.items())) not in known:
+                alike = [pair for pair in by_kernel[entry.code] if pair[1].belongs_to(macros)]
+                own = [other for home, other in alike if home is cache]
+                known[key] = Evidence(own, [e for home, e in alike if home is not cache], macros)
+            yield _row(cache, entry, known[key])
+
+
+def _row(cache: DeviceCache, entry: Entry, evidence: Evidence) -> dict[str, Any]:
+    best = next((seen for run, seen in evidence.tuned(entry.global_size) if run is entry), None)
+    local_size, time_us = best[:2] if best else (None, None)
+    if entry.launches_default and evidence.default_won(entry, entry.driver):
+        local_size, time_us = None, entry.default_us
     return {
         "device": cache.device,
         "kernel": entry.kernel,
         "id": entry.id,
+        "kind": entry.kind,
         "global_size": entry.global_size,
-        "local_size": None if entry.launches_default else entry.winner.local_size,
+        "safe": best is not None,
+        "local_size": local_size,
         "macros": entry.variants[0].macros,
-        "time_us": entry.default_us if entry.launches_default else entry.winner.time_us,
+        "time_us": time_us,
         "driver": entry.driver,
         "complete": entry.complete,
         "restricted": entry.restricted,
+        "wrong": sorted(entry.wrong_sizes),
+        "disputed": sorted(entry.disputed_sizes),
         "tuned_at": entry.tuned_at,
     }
 
@@ -66,5 +92,5 @@ def merge(sources: Sequence[Path], into: Path | None) -> int:
     # All are read before any is written, so that a bad one changes nothing.
     caches = [store.read_whole(path) for source in sources for path in store.cache_files(source)]
     for cache in filter(None, caches):
-        store.add(cache, newest_wins=True, folder=into)
+        store.add(cache, by_date=True, folder=into)
     return sum(len(cache.entries) for cache in caches if cache)

@@ -1,14 +1,17 @@
-"""The cache as lookups last read it. A file is read again once it has changed."""
+"""The cache as lookups last read it. It is read again once it has changed."""
 
+import os
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from autotune.cache import store
 from autotune.cache.answers import Answers
-from autotune.cache.entry import Entry, belongs
+from autotune.cache.entry import Entry
 from autotune.errors import StorageError
+from autotune.kernel.code import Code
 from autotune.opencl.devices import DeviceInfo
 from autotune.space.limits import Limits
 
@@ -19,60 +22,64 @@ _MAX_SUBJECTS = 256
 _warned: set[str] = set()
 
 
-class Subject(NamedTuple):
-    """All that decides a kernel's answers."""
+class Subject:
+    """All that decides a kernel's answers. `limits` are today's, if a build is at hand."""
 
-    digest: str
-    macros: tuple[tuple[str, str], ...]
-    device: DeviceInfo
-    limits: Limits | None  # today's, if a build is at hand
-
-
-class _File(NamedTuple):
-    folder: Path
-    path: Path
-    stamp: object
-    entries: dict[str, list[Entry]]  # by digest
+    def __init__(self, code: Code, device: DeviceInfo, limits: Limits | None) -> None:
+        self.code, self.device, self.limits = code, device, limits
+        self.identity = code.identity
+        self.key = ascii((self.identity, device, limits))  # text remembers its hash
 
 
 class Snapshot:
     def __init__(self) -> None:
-        self._files: dict[DeviceInfo, _File] = {}
-        self._answers: dict[Subject, Answers] = {}
+        self._folder = Path()
+        self._stamps: dict[str, object] = {}  # of the folder, and of each file that was read
+        self._entries: dict[Path, dict[str, list[Entry]]] = {}  # by file and digest
+        self._answers: dict[str, Answers] = {}
 
     def ask(self, subject: Subject, question: Callable[[Answers], T]) -> T:
-        file = self._file(subject.device)
+        stamps = self._stamps.items()
+        if store.cache_dir() != self._folder or any(_stamp(p) != known for p, known in stamps):
+            self.forget()
         try:
-            return question(self._answers_of(subject, file))
-        except ValueError as error:  # a list of sizes is parsed only now
-            warn_once(str(store.damaged(file.path, error)))
-            file.entries.clear()
+            return question(self._answers.get(subject.key) or self._make_answers(subject))
+        except ValueError:  # a list of sizes is parsed only now
             self._forget_answers()
-            return question(self._answers_of(subject, file))
+            self._entries = {path: _read(path, store.read_whole) for path in self._entries}
+            return question(self._make_answers(subject))
 
     def forget(self) -> None:
         self._forget_answers()
-        self._files.clear()
+        self._entries.clear()
+        self._stamps.clear()
 
-    def _file(self, device: DeviceInfo) -> _File:
-        folder, known = store.cache_dir(), self._files.get(device)
-        if known and known.folder == folder and known.stamp == _stamp(known.path):
-            return known
-        if known:
+    def _make_answers(self, subject: Subject) -> Answers:
+        if len(self._answers) >= _MAX_SUBJECTS:
             self._forget_answers()
-        path = folder / store.DeviceCache(device.name, device.platform).file_name
-        self._files[device] = _File(folder, path, _stamp(path), _read(path))
-        return self._files[device]
+        code, device, digest = subject.code, subject.device, subject.identity[0]
+        self._folder = store.cache_dir()
+        self._watch(self._folder)
+        own = self._folder / store.DeviceCache(device.name, device.platform).file_name
+        others = [path for path in store.cache_files() if path != own]
+        foreign = [path for path in others if store.may_restrict(path, digest)]
 
-    def _answers_of(self, subject: Subject, file: _File) -> Answers:
-        if (answers := self._answers.get(subject)) is None:
-            if len(self._answers) >= _MAX_SUBJECTS:
-                self._forget_answers()
-            macros = dict(subject.macros)
-            entries = [e for e in file.entries.get(subject.digest, ()) if belongs(e, macros)]
-            answers = Answers(entries, macros, subject.device, subject.limits)
-            self._answers[subject] = answers
+        def entries(*paths: Path) -> list[Entry]:
+            found = (entry for path in paths for entry in self._file(path).get(digest, ()))
+            return [entry for entry in found if entry.belongs_to(code.macros)]
+
+        answers = Answers(entries(own), entries(*foreign), code, device, subject.limits)
+        self._answers[subject.key] = answers
         return answers
+
+    def _file(self, path: Path) -> dict[str, list[Entry]]:
+        if path not in self._entries:
+            self._watch(path)
+            self._entries[path] = _read(path, store.read)
+        return self._entries[path]
+
+    def _watch(self, path: Path) -> None:
+        self._stamps.setdefault(str(path), _stamp(str(path)))
 
     def _forget_answers(self) -> None:
         for answers in self._answers.values():
@@ -87,21 +94,21 @@ def warn_once(message: str) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=6)
 
 
-def _stamp(path: Path) -> object:
+def _stamp(path: str) -> object:
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 (on every new question, where a Path costs more)
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _read(path: Path) -> dict[str, list[Entry]]:
-    by_digest: dict[str, list[Entry]] = {}
+def _read(path: Path, read: Callable[[Path], store.DeviceCache | None]) -> dict[str, list[Entry]]:
+    by_digest = defaultdict(list)
     try:
-        cache = store.read(path)
+        cache = read(path)
     except StorageError as error:
         warn_once(f"{error} Until then its kernels count as untuned.")
-        return by_digest
+        return {}
     for entry in cache.entries if cache else ():
-        by_digest.setdefault(entry.code, []).append(entry)
+        by_digest[entry.code].append(entry)
     return by_digest

@@ -6,16 +6,15 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from autotune.cache.entry import Entry, belongs
+from autotune.cache.entry import Entry
+from autotune.cache.joining import join
+from autotune.cache.migration import VERSION, read_entry
 from autotune.errors import StorageError
-from autotune.kernel.code import Code, digest_of
-from autotune.sizes import Size
+from autotune.kernel.code import digest_of
 
-VERSION = 1
 MAX_FILE_BYTES = 256 << 20
 _LOCK_TIMEOUT_S = 60
 
@@ -72,7 +71,7 @@ def read(path: Path) -> DeviceCache | None:
                 f"{path} has format version {data['version']} and this release reads {VERSION}. "
                 "It is left as it is. Upgrade opencl-autotune, or set another AUTOTUNE_CACHE_DIR."
             )
-        entries = [Entry.from_json(entry) for entry in data["entries"]]
+        entries = [read_entry(entry, data["version"]) for entry in data["entries"]]
         return DeviceCache(str(data["device"]), str(data["platform"]), entries)
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -81,10 +80,10 @@ def read(path: Path) -> DeviceCache | None:
             f"Cannot read {path}: {error.strerror}. Check its permissions."
         ) from None
     except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise damaged(path, error) from None
+        raise _damaged(path, error) from None
 
 
-def damaged(path: Path, error: Exception) -> StorageError:
+def _damaged(path: Path, error: Exception) -> StorageError:
     return StorageError(
         f"{path} is damaged or is no cache file ({error!r:.100}). "
         "It is left as it is. Repair it, or move it away and tune again."
@@ -96,51 +95,24 @@ def read_whole(path: Path) -> DeviceCache | None:
     cache = read(path)
     try:
         for entry in cache.entries if cache else ():
-            for variant in entry.variants:
-                variant.check()
+            entry.check()
     except ValueError as error:
-        raise damaged(path, error) from None
+        raise _damaged(path, error) from None
     return cache
 
 
-def add(new: DeviceCache, newest_wins: bool = False, folder: Path | None = None) -> None:
-    """Join entries to the device's file. By default they count as newer than what is there."""
-
-    def join(entries: Sequence[Entry]) -> Iterable[Entry]:
-        joined = {entry.key: entry for entry in entries}
-        for entry in new.entries:
-            old = joined.pop(entry.key, None)
-            if old and newest_wins and old.tuned_at >= entry.tuned_at:
-                old, entry = entry, old
-            joined[entry.key] = _reconcile(old, entry, retuned=not newest_wins) if old else entry
-        return joined.values()
-
-    update(new, join, folder)
+def may_restrict(path: Path, digest: str) -> bool:
+    """False, without parsing it, for a file that has nothing against any size of this code."""
+    try:
+        text = path.read_bytes() if path.stat().st_size <= MAX_FILE_BYTES else b""
+    except OSError:
+        return True  # reading it will say why
+    return digest.encode() in text and re.search(rb'"restricted"\s*:\s*true', text) is not None
 
 
-def distrust(device: DeviceCache, code: Code, global_size: Size, sizes: Sequence[Size]) -> None:
-    """Sizes disagreed, so the kernel's stored entries may no longer stand for sizes never tried.
-
-    One for the very same global size was checked on data that hid the difference, so it goes.
-    """
-
-    def concerned(entry: Entry) -> bool:
-        # One that is restricted already was made knowing that sizes differ.
-        return entry.code == code.digest and belongs(entry, code.macros) and not entry.restricted
-
-    def restricted(entry: Entry) -> Entry:
-        # A size stays right where it was seen to be; the mark keeps it from other global sizes.
-        marks = [size for size in sizes if len(size) == len(entry.global_size)]
-        variants = [replace(b, wrong=b.without(marks).wrong) for b in entry.variants]
-        return replace(entry, variants=variants, restricted=True, default_wins=False)
-
-    def revise(entries: Sequence[Entry]) -> list[Entry]:
-        kept = [e for e in entries if not (concerned(e) and e.global_size == global_size)]
-        return [restricted(entry) if concerned(entry) else entry for entry in kept]
-
-    cache = read(cache_dir() / device.file_name)
-    if cache and any(map(concerned, cache.entries)):
-        update(device, revise)
+def add(new: DeviceCache, by_date: bool = False, folder: Path | None = None) -> None:
+    """Join entries to the device's file. Unless `by_date`, they count as newer than all there."""
+    update(new, lambda stored: join(stored, new.entries, by_date), folder)
 
 
 def update(
@@ -175,38 +147,6 @@ def update(
             "Free some space, or set AUTOTUNE_CACHE_DIR to a folder that can be written."
         ) from None
     _announce()
-
-
-def _reconcile(old: Entry, new: Entry, retuned: bool) -> Entry:
-    """A partial run never replaces a finished one, and neither forgets a size that went wrong.
-
-    Only tuning again, and seeing it right, clears a size.
-    """
-    keep, other = (old, new) if old.complete and not new.complete else (new, old)
-    wrong: dict[str, set[Size]] = {}
-    for entry in (old, new):
-        for variant in entry.variants:
-            known = wrong.setdefault(variant.name, set())
-            if retuned and entry is new and keep is new:
-                known -= {seen.local_size for seen in variant.seen}
-            known |= variant.wrong_sizes
-    for first, second in ((keep, other), (other, keep)):
-        names = {variant.name for variant in first.variants}
-        extra = [replace(b, right="") for b in second.variants if b.name not in names and b.wrong]
-        variants = [variant.without(wrong[variant.name]) for variant in (*first.variants, *extra)]
-        if any(variant.right for variant in variants):
-            break
-    else:  # each found all of the other's sizes wrong
-        return new
-    restricted = first.restricted or any(wrong.values())
-    restricted |= second.restricted and not (retuned and first is new)
-    variants.sort(key=lambda variant: not variant.right)
-    return replace(
-        first,
-        variants=variants,
-        restricted=restricted,
-        default_wins=first.default_wins and not restricted,
-    )
 
 
 def _announce() -> None:

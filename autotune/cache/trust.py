@@ -1,183 +1,218 @@
-"""What the evidence allows as an answer. Lookups, `run` and the C header only ask this module."""
+"""What the evidence allows as an answer. Lookups, `run`, the C header and tuning only ask here.
 
-import functools
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+A blind kernel cannot tell one local size from another, so any legal size is right for it. A
+group-aware kernel gets only what was seen to work. docs/trust.md gives the rules in words.
+"""
 
-from autotune.cache.entry import PRODUCT, Entry, Variant
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from autotune.cache.entry import Entry, Seen, Variant
 from autotune.errors import NoSafeSizeError
 from autotune.kernel.code import Macros
-from autotune.opencl.devices import DeviceInfo
-from autotune.sizes import Size, divides, format_size, three
-from autotune.space.limits import Limits
+from autotune.sizes import Size, divides, format_size
 
-if TYPE_CHECKING:
-    from autotune.cache.inference import Atlas
-
-Origin = Literal["measured", "inferred", "default"]
+Pair = tuple[Entry, Variant]
 
 
-def measured_size(variant: Variant, global_size: Size, wrong: Collection[Size]) -> Size | None:
-    """The best that divides. One that went wrong at another global size is the last choice."""
-    fitting = [seen.local_size for seen in variant.seen if divides(seen.local_size, global_size)]
-    return min(fitting, key=wrong.__contains__, default=None)
+class Portable(NamedTuple):
+    """A size that may be used at global sizes other than the one it was checked at."""
 
-
-def sizes_without_source(entries: Sequence[Entry]) -> Iterator[tuple[Size, Size]]:
-    """Global and local size, for a caller that cannot check today's limits. Oldest entry first.
-
-    From the newest driver only: a size may have become illegal since an older one.
-    """
-    wrong = {size for entry in entries for size in entry.variants[0].wrong_sizes}
-    restricted = any(entry.restricted for entry in entries)
-    for entry in entries:
-        size = measured_size(entry.variants[0], entry.global_size, wrong)
-        if size and entry.driver == entries[-1].driver and (restricted or not entry.default_wins):
-            yield entry.global_size, size
-
-
-def may_change_unasked(entries: Sequence[Entry], global_size: Size) -> bool:
-    """A program's arguments are fixed, and its results must not depend on the size."""
-    if not entries or any(e.follows_size or any(v.wrong for v in e.variants) for e in entries):
-        return False
-    # A kernel that can tell sizes apart may agree at one global size and not at another.
-    return not entries[0].uses_groups or any(entry.global_size == global_size for entry in entries)
+    seen: Seen
+    one_group: tuple[bool, ...]  # the axes that must hold a single group, as they did then
+    may_pad: bool
 
 
 class Evidence:
-    """What is known of one build of one kernel on one device."""
+    """All that the cache knows of one build of a kernel."""
 
     def __init__(
-        self, entries: Sequence[Entry], macros: Macros, device: DeviceInfo, limits: Limits | None
+        self,
+        own: Sequence[Entry],
+        foreign: Sequence[Entry],
+        macros: Macros,
+        source_is_blind: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`entries` are the kernel's, oldest first. `limits` are today's, if a build is at hand."""
-        self._macros, self._device = macros, device
-        self._own: list[tuple[Entry, Variant]] = [  # what was seen of this very build
-            (entry, variant)
-            for entry in entries
-            for variant in entry.variants
-            if not variant.macros or all(macros.get(n) == v for n, v in variant.macros.items())
-        ]
-        self._limits = limits or _recorded_limits(self._own, device)
-        self._wrong = {
-            size for _, variant in self._own if variant.wrong for size in variant.wrong_sizes
-        }
-        self._own = [(entry, variant) for entry, variant in self._own if variant.right]
-        self._exact = {e.global_size: (e, b) for e, b in self._own if e.driver == device.driver}
-        self._stale = {e.global_size: (e, b) for e, b in self._own if e.driver != device.driver}
-        self._restricted = any(entry.restricted for entry in entries)
-        self._tied = {name: axis for entry in entries for name, axis in entry.tied.items()}
-        self._atlases: dict[int, Atlas | None] = {}  # by the number of axes
+        """Entries come oldest first. Those of other devices, `foreign`, can only speak against a
+        size. `source_is_blind` is asked about entries that do not record the kernel's kind.
+        """
+        self._own, self._foreign, self._macros = own, foreign, macros
+        self._source_is_blind = source_is_blind
+        self.pairs = [pair for pair in self._pairs(reversed(own)) if pair[1].right]  # newest first
+        self._objectors = [entry for entry in (*own, *foreign) if entry.went_wrong]
+        self._wrong = {size for _, v in self._pairs(self._objectors) for size in v.wrong_sizes}
+        self.prefers_checked = any(entry.restricted for entry in own) or self.group_aware
 
-    def local_size(self, global_size: Size) -> tuple[Size | None, Origin]:
-        """What can be launched with exactly this global size."""
-        if exact := self._exact.get(global_size):
-            entry, variant = exact
-            if entry.default_wins and variant is entry.variants[0] and not self._restricted:
-                return None, "measured"
-            # It ran on this very driver, so it may exceed the kernel limit that is reported.
-            size = measured_size(variant, global_size, self._wrong)
-            if size and not self._device.limits.objections(size, global_size):
-                return size, "measured"
-        if size := next(self._grid_launches(global_size), None):
-            return size, "measured"
-        if size := self._infer(global_size):
-            return size, "inferred"
-        return self.last_resort(global_size), "default"
+    @cached_property
+    def group_aware(self) -> bool:
+        """False too for a kernel of which nothing is known: its program is left to itself."""
+        kinds = {entry.kind for entry in self._own}
+        kinds |= {entry.kind for entry in self._foreign if entry.restricted}
+        if self._objectors or "group-aware" in kinds:
+            return True
+        return "unknown" in kinds and not self._source_is_blind()
 
-    def whole(self, entry: Entry, current: bool) -> tuple[Size | None, Size] | None:
-        """The entry's best local and global size. One from an old driver must be legal today."""
-        if entry.launches_default and not self._restricted:
-            return None, entry.global_size
-        seen = entry.variants[0].seen
-        usable = [s for s in seen if current or self._legal(s.local_size, entry)]
-        for local_size, _, launch_size in sorted(usable, key=lambda s: s.local_size in self._wrong):
-            if divides(local_size, launch_size or entry.global_size):
-                return local_size, launch_size or entry.global_size
-        return None
+    def tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen]]:
+        """The sizes checked at this very global size that nothing speaks against, best first."""
+        if self.is_disputed(global_size):
+            return
+        objectors = [entry for entry in self._objectors if entry.global_size == global_size]
+        for entry, variant in self._pairs_at.get(global_size, ()):
+            yield from ((entry, seen) for seen in self._unopposed(entry, variant, objectors))
 
-    def padded(self, global_size: Size) -> Size | None:
-        """The best size if the global size may be rounded up, where that is known to work."""
-        near = atlas.around(global_size) if (atlas := self._atlas(len(global_size))) else None
-        return near.best_of(near.checked, global_size, near.pad) if near and any(near.pad) else None
+    def portable(self, entry: Entry, variant: Variant) -> list[Portable]:
+        """Those of a run's sizes that may be used at other global sizes."""
+        axes = len(entry.global_size)
+        if entry.grid:
+            return []
+        if not self.group_aware:
+            return [Portable(seen, (False,) * axes, True) for seen in variant.seen]
+        objectors = [other for other in self._objectors if len(other.global_size) == axes]
+        found = []
+        for seen in self._unopposed(entry, variant, objectors):
+            # Along an axis with one group, a kernel may be right by accident.
+            sides = zip(seen.local_size, entry.global_size, strict=True)
+            one_group = tuple(side >= whole for side, whole in sides)
+            if not all(one_group) and seen.local_size not in self._disputed:
+                found.append(Portable(seen, one_group, may_pad=seen.launch_size is not None))
+        return found
 
-    def _grid_launches(self, global_size: Size) -> Iterator[Size]:
-        for entry, variant in self._grids:
-            for seen in variant.seen:
-                if seen.launch_size == global_size and self._legal(seen.local_size, entry):
-                    yield seen.local_size
+    def accepts(self, size: Size, global_size: Size, arguments: str) -> bool:
+        """Could this size be handed out, once a run with these arguments has seen it right?"""
+        objectors = [other for other in self._objectors if other.global_size == global_size]
+        harder = [o for o in objectors if not o.disputed and o.arguments not in (arguments, "")]
+        return size not in self._wrong and all(size in self._right_in(other) for other in harder)
 
-    @functools.cached_property
-    def _grids(self) -> list[tuple[Entry, Variant]]:
-        return [pair for pair in reversed(self._own) if pair[0].grid]
+    def default_won(self, entry: Entry, driver: str) -> bool:
+        """The driver's choice is the answer at this entry's global size, on this driver."""
+        if not entry.default_wins or self._objectors or any(e.restricted for e in self._own):
+            return False
+        return entry.driver == driver or not self.group_aware
 
-    def _infer(self, global_size: Size) -> Size | None:
-        if stale := self._stale.get(global_size):
-            entry, variant = stale
-            if entry.default_wins and not self._restricted:
-                return None
-            for size in (seen.local_size for seen in variant.seen if not entry.grid):
-                if divides(size, global_size) and self._legal(size, entry):
-                    return size
-        if not (atlas := self._atlas(len(global_size))):
-            return None
-        near = atlas.around(global_size)
-        if self._restricted or self._tied or self._limits.required:
-            return near.best_of(near.checked, global_size) or near.best_of(
-                atlas.checked, global_size
-            )
-        return near.best_legal(global_size)
+    def allows_default(self, largest_legal: Size) -> bool:
+        """May the driver choose, at a global size that allows groups up to this size?"""
+        if not self.group_aware:
+            return True
+        items = self._items_at_the_extremes.get(len(largest_legal), 0)
+        return math.prod(largest_legal) <= items
 
-    def last_resort(self, global_size: Size) -> Size | None:
-        limits = self._limits
-        size = limits.required[: len(global_size)] if limits.required else None
-        if self._tied:
-            size = size or self._size_of_macros(len(global_size))
-        if not (self._restricted or self._tied or limits.required):
-            return None
-        if size and not self._restricted and not limits.objections(size, global_size):
-            return size
-        if self._restricted:
-            why = "some sizes gave wrong output or were ruled out, and none seen to be right fits"
-        else:
-            why = f"this build needs {format_size(size) if size else 'a size that was not tuned'}"
-        raise NoSafeSizeError(
-            f"No local size is safe for the global size {format_size(global_size)}: {why}. "
-            "Tune the kernel for this global size, and build it with the macros from best_launch()."
+    def allows_required(self, size: Size, global_size: Size) -> bool:
+        """A kernel's required size is the only one that runs, so it needs only a clean record."""
+        return size not in self._wrong | self._disputed and not self.is_disputed(global_size)
+
+    def allows_unasked(self, entry: Entry, arguments: str) -> bool:
+        """May this run's sizes replace None, in a group-aware launch at its global size?
+
+        The program does not know of it, so all output must have matched the default launch's.
+        """
+        if self._objectors or entry.follows_size or entry.comparison or not entry.default_us:
+            return False
+        return bool(arguments) and entry.arguments == arguments
+
+    def is_disputed(self, global_size: Size) -> bool:
+        """Sizes disagreed here, and no run since or before has shown why."""
+        judges = [entry for entry, _ in self._pairs_at.get(global_size, ())]
+        return any(
+            dispute.global_size == global_size and not any(covers(e, dispute) for e in judges)
+            for dispute in self._disputes
         )
 
-    def _size_of_macros(self, axes: int) -> Size | None:
-        """The size that a build was made for, where its macros name every side."""
-        sides = {
-            0 if axes == 1 and axis == PRODUCT else axis: self._macros.get(name, "")
-            for name, axis in self._tied.items()
-        }
-        if -1 in sides or not all(sides.get(axis, "").isdecimal() for axis in range(axes)):
-            return None
-        size = tuple(int(sides[axis]) for axis in range(axes))
-        return size if min(size) > 0 else None
+    def refusal(self, global_size: Size) -> NoSafeSizeError:
+        remedy = "Tune the kernel for this global size"
+        if self.is_disputed(global_size):
+            why = "local sizes disagreed there"
+            remedy += " with a `reference` or `observe`"
+        elif self._objectors:
+            why = "some sizes gave wrong output, and none that was always right fits"
+        else:
+            why = "the kernel depends on its local size, and no size that was checked fits"
+        if any(entry.variants[0].macros for entry in self._own):
+            remedy += ", and build it with the macros from best_launch()"
+        if self._objectors:
+            name = self._objectors[0].kernel
+            remedy += f". If an earlier run was at fault, first run `autotune cache remove {name}`"
+        size = format_size(global_size)
+        return NoSafeSizeError(
+            f"No local size is safe for the global size {size}: {why}. {remedy}."
+        )
 
-    def _legal(self, size: Size, entry: Entry) -> bool:
-        shrunk = entry.follows_size and self._limits.local_bytes < entry.local_bytes
-        return not (shrunk or size in self._wrong or self._limits.objections(size, size))
+    def _pairs(self, entries: Iterable[Entry]) -> Iterator[Pair]:
+        """What these runs saw of this very build."""
+        for entry in entries:
+            for variant in entry.variants:
+                if not variant.macros or variant.macros.items() <= self._macros.items():
+                    yield entry, variant
 
-    def _atlas(self, axes: int) -> "Atlas | None":
-        if axes not in self._atlases:
-            from autotune.cache.inference import Atlas  # a tuned global size does not need it
+    def _right_in(self, entry: Entry) -> set[Size]:
+        return set().union(*(variant.right_sizes for _, variant in self._pairs([entry])))
 
-            newest_first = reversed(self._own)
-            pairs = [(e, v) for e, v in newest_first if len(e.global_size) == axes and not e.grid]
-            atlas = Atlas(pairs, self._device, self._limits, self._legal) if pairs else None
-            self._atlases[axes] = atlas
-        return self._atlases[axes]
+    def _unopposed(self, entry: Entry, variant: Variant, objectors: list[Entry]) -> Iterator[Seen]:
+        """Evidence belongs to its inputs: a run on harder ones must have seen it right too."""
+        harder = [self._right_in(other) for other in objectors if not covers(entry, other)]
+        for seen in variant.seen:
+            size = seen.local_size
+            if size not in self._wrong and all(size in right for right in harder):
+                yield seen
+
+    @cached_property
+    def _pairs_at(self) -> dict[Size, list[Pair]]:
+        by_size = defaultdict(list)
+        for pair in sorted(self.pairs, key=lambda pair: not pair[0].complete):
+            by_size[pair[0].global_size].append(pair)
+        return dict(by_size)
+
+    @cached_property
+    def _disputes(self) -> list[Entry]:
+        return [entry for entry in self._objectors if entry.disputed]
+
+    @cached_property
+    def _disputed(self) -> set[Size]:
+        unsettled = [entry for entry in self._disputes if self.is_disputed(entry.global_size)]
+        return set().union(*(entry.disputed_sizes for entry in unsettled))
+
+    @cached_property
+    def _items_at_the_extremes(self) -> dict[int, int]:
+        """By number of axes: the largest group of a run that also checked 1, 2 and an odd size."""
+        if any(e.restricted or e.follows_size for e in (*self._own, *self._foreign)):
+            return {}
+        largest: dict[int, int] = defaultdict(int)
+        for entry, variant in self.pairs:
+            # An entry of unknown arguments is from before sizes were checked on varied data.
+            portable = self.portable(entry, variant) if entry.arguments else []
+            items = {math.prod(p.seen.local_size) for p in portable if not any(p.one_group)}
+            if {1, 2} <= items and any(count % 2 for count in items - {1}):
+                axes = len(entry.global_size)
+                largest[axes] = max(largest[axes], *items)
+        return largest
 
 
-def _recorded_limits(own: Sequence[tuple[Entry, Variant]], device: DeviceInfo) -> Limits:
-    if not own:
-        return device.limits
-    entry, variant = own[-1]
-    required = three(variant.seen[0].local_size) if entry.required and variant.right else None
-    return replace(
-        device.limits, kernel_group=entry.kernel_limit, multiple=entry.multiple, required=required
+def covers(entry: Entry, other: Entry) -> bool:
+    """The first run's inputs were as hard as the other's: it would have met the same faults."""
+    if entry.disputed:
+        return entry.disputed == other.disputed and entry.arguments == other.arguments
+    if not other.went_wrong or entry is other:
+        return True
+    if other.arguments not in (entry.arguments, ""):
+        return False
+    if other.disputed and entry.comparison not in ("", other.comparison):
+        return True  # it knew what to compare, as with per-group outputs
+    if _pardons(entry, other):
+        return False
+    suspects = other.wrong_sizes | other.disputed_sizes
+    return entry.restricted or not any(divides(size, entry.global_size) for size in suspects)
+
+
+def _pardons(entry: Entry, other: Entry) -> bool:
+    """It saw right what the other saw go wrong."""
+    if other.disputed:
+        right = set().union(*(variant.right_sizes for variant in entry.variants))
+        return other.disputed_sizes <= right - entry.wrong_sizes
+    return any(
+        own.macros == theirs.macros and own.right_sizes & theirs.wrong_sizes
+        for theirs in other.variants
+        if theirs.wrong
+        for own in entry.variants
     )

@@ -6,6 +6,16 @@ from autotune.candidate import Candidate, Trial
 from autotune.kernel.signature import ArgInfo
 from autotune.sizes import Size, format_size
 
+_NAME_A_REFERENCE = (
+    "Name a local size that you know to be right (--reference SIZE, or reference=SIZE in Python), "
+    "or give the expected output as reference={argument index: array}."
+)
+_SCRATCH = "Add that argument to `reference`: its expected array, or None if it is scratch space."
+_PER_GROUP = (
+    "If the kernel writes one result per group, no two sizes can agree: give `observe` to compare "
+    "what matters, such as lambda args: args[1].sum()."
+)
+
 
 def reference_crashes(candidate: Candidate, reason: str, timed_out: bool = False) -> str:
     slow = (
@@ -39,7 +49,7 @@ def observes_nothing() -> str:
 def disagrees_with_itself(candidate: Candidate, reason: str) -> str:
     return (
         f"The kernel disagrees with itself: two launches at one size ({candidate}) on the same "
-        f"data differ in {reason}. Nothing was stored. Look for a race or uninitialised memory. If "
+        f"data differ in {reason}. No size was stored. Look for a race or uninitialised memory. If "
         "the difference is harmless, widen `rtol` (--rtol) or compare what matters with `observe`."
     )
 
@@ -49,17 +59,20 @@ def sizes_disagree(
 ) -> str:
     known = driver_choice and reference.is_default
     first = f"{reference} ({format_size(driver_choice)})" if known else str(reference)
-    example = other.local_size or reference.local_size
-    remedy = (
-        "Add that argument to `reference`: its expected array, or None if it is scratch space."
-        if partly
-        else "Name a local size that you know to be right, in the form "
-        f"--reference {format_size(example)} in the shell or reference={example} in Python, "
-        "or give the expected output as reference={argument index: array}."
-    )
+    remedy = _SCRATCH if partly else _NAME_A_REFERENCE
     return (
         f"Local sizes disagree: {other} gives other output than {first}, in {reason}. "
-        f"Nothing says which is right, so nothing was stored. {remedy}"
+        f"Nothing says which is right, so no size was stored. {remedy} {_PER_GROUP}"
+    )
+
+
+def sizes_disagree_on_varied_data(sizes: Sequence[Size], reason: str) -> str:
+    return (
+        f"Local sizes disagree: {' and '.join(map(format_size, sizes))} give the same output "
+        f"on your data, but not on a variation of it ({reason}). Nothing says which is right, so "
+        "no size was stored. Name a local size that you know to be right (--reference SIZE, or "
+        "reference=SIZE in Python), leave wrong sizes out with `where`, or tune on data that "
+        "tells them apart."
     )
 
 
@@ -79,4 +92,11 @@ def length_varies(argument: ArgInfo) -> str:
         f"The length of {argument} depends on the candidate, so outputs cannot be compared as they "
         "are. Give `observe`, a function from the arguments to the value that matters, such as "
         "lambda args: args[1].sum()."
+    )
+
+
+def local_memory_unchecked(why: str) -> str:
+    return (
+        f"it may overrun the kernel's __local memory, which cannot be checked because {why}. "
+        "Allow the sizes that fit with `where` or `local_sizes`"
     )

@@ -20,8 +20,11 @@ def confirm_fault(
     reference: Candidate,
     fault_of: Callable[[Candidate], Fault | None],
     restart: Callable[[], None],
-) -> None:
-    """Raise unless the fault is the candidate's own. `fault_of` launches one again."""
+) -> bool:
+    """Raise if the reference launch is at fault. False if the candidate differs only at times.
+
+    `fault_of` launches a candidate again.
+    """
     for _ in range(1 if fault.certain else _REPEATS):
         if own := fault_of(reference):
             unstable = advice.disagrees_with_itself(reference, own.reason)
@@ -30,7 +33,8 @@ def confirm_fault(
                 raise CheckError(unstable)
             raise Damaged(unstable)
         if not fault.certain and not fault_of(candidate):
-            raise CheckError(advice.disagrees_with_itself(candidate, fault.reason))
+            return False
+    return True
 
 
 def find_culprits(

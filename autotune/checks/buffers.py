@@ -13,6 +13,7 @@ class BuffersMatch:
                 difference = reference.expected[index].difference(invocation.memory[index], offset)
                 return Fault(
                     f"{invocation.info.signature[index]}, {difference}",
-                    certain=index in reference.arrays or reference.is_named,
+                    certain=(index in reference.arrays and reference.has_values)
+                    or reference.is_named,
                 )
         return None

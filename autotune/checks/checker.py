@@ -5,10 +5,12 @@ from typing import Literal
 
 from autotune.checks.bounds import WritesInBounds
 from autotune.checks.buffers import BuffersMatch
+from autotune.checks.cancellation import absolute_inputs
 from autotune.checks.check import Check, Fault, Output
 from autotune.checks.inputs import InputsUnchanged
 from autotune.checks.observed import ObservedValueMatches
 from autotune.checks.reference import Reference
+from autotune.opencl.memory import Beyond
 from autotune.worker.requests import Inspect, LaunchAndInspect
 from autotune.worker.session import Invocation
 from autotune.worker.workspace import Job
@@ -28,11 +30,15 @@ class Checker:
         self.overwrites = False  # the output does not depend on what it held before
 
     def check(
-        self, invocation: Invocation, timeout_s: float, start: Start | None = None
+        self,
+        invocation: Invocation,
+        timeout_s: float,
+        start: Start | None = None,
+        beyond: Beyond | None = None,
     ) -> tuple[Output, Fault | None]:
         if start is None:  # poison shows up a size that leaves out the parts that are zero anyway
             start = POISON if self.overwrites else "original"
-        output = self._launch(invocation, start, timeout_s)
+        output = self._launch(invocation, start, timeout_s, beyond)
         faults = (check.fault(output, self.reference) for check in CHECKS)
         fault = next(filter(None, faults), None)
         newly_written = output.changed - self.written
@@ -43,15 +49,28 @@ class Checker:
             self.overwrites = False
         return output, fault
 
-    def timed_job(self, invocation: Invocation) -> Job:
-        return self._job(invocation, "as left" if self.overwrites else "original")
+    def allow_for_cancellation(self, invocation: Invocation, timeout_s: float) -> bool:
+        """Widen the tolerance of outputs that are sums of signed terms. False if none is."""
+        if not (pair := absolute_inputs(invocation)):
+            return False
+        samples = []
+        for each in pair:
+            output = self._launch(each, "original", timeout_s)
+            samples.append(self.reference.sample_floats(output))
+            self._session.reload([each.memory[index] for index in output.changed - self.written])
+        return self.reference.set_floors(*samples)
 
-    def _launch(self, invocation: Invocation, start: Start, timeout_s: float) -> Output:
+    def timed_job(self, invocation: Invocation) -> Job:
+        return self.job(invocation, "as left" if self.overwrites else "original")
+
+    def _launch(
+        self, invocation: Invocation, start: Start, timeout_s: float, beyond: Beyond | None = None
+    ) -> Output:
         session = self._session
-        expected, job = self.reference.slots_for(invocation), self._job(invocation, start)
+        expected, job = self.reference.slots_for(invocation), self.job(invocation, start)
         slots = {index: session.working(data) for index, data in invocation.memory.items()}
         inspect = Inspect({slot: expected.get(index) for index, slot in slots.items()})
-        time_us, found = session.worker.ask(LaunchAndInspect(job, inspect), timeout_s)
+        time_us, found = session.worker.ask(LaunchAndInspect(job, inspect, beyond), timeout_s)
         inspections = dict(zip(slots, found, strict=True))
         changed = frozenset(
             index
@@ -60,7 +79,7 @@ class Checker:
         )
         return Output(invocation, time_us, inspections, changed)
 
-    def _job(self, invocation: Invocation, start: Start) -> Job:
+    def job(self, invocation: Invocation, start: Start) -> Job:
         session, job = self._session, self._session.job(invocation)
         outputs = [data for index, data in invocation.memory.items() if index in self.written]
         if start == "as left":

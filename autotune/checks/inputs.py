@@ -1,7 +1,6 @@
 """A buffer that the reference launch left alone is left alone."""
 
 from autotune.checks.check import Fault, Output
-from autotune.checks.expected import Expected
 from autotune.checks.reference import Reference
 from autotune.worker.requests import Inspect
 
@@ -13,7 +12,7 @@ class InputsUnchanged:
             return None
         for index in sorted(output.changed - reference.expected.keys() - reference.arrays.keys()):
             data = invocation.memory[index]
-            original = Expected(session, data, session.original(data), data.array.dtype)
+            original = reference.expect(index, data, session.original(data), data.array.dtype)
             (inspection,) = session.worker.ask(Inspect({session.working(data): original.slot}))
             if inspection.differs_at is not None:
                 difference = original.difference(data, inspection.differs_at)

@@ -1,11 +1,13 @@
 """No access lies outside `__local` memory. A guarded copy finds out, before the real launch."""
 
 import math
+import operator
 from dataclasses import dataclass, replace
 
 from autotune.checks.check import Fault
 from autotune.errors import BuildError, ProblemError
 from autotune.kernel.local_memory import (
+    OVERHEAD_BYTES,
     GuardedCopy,
     guarded_copy,
     has_own_local_memory,
@@ -13,6 +15,7 @@ from autotune.kernel.local_memory import (
 )
 from autotune.opencl.arguments import Local
 from autotune.opencl.local_scratch import Overrun, Scratch
+from autotune.problem import Problem
 from autotune.sizes import Size
 from autotune.worker.client import WorkerLost
 from autotune.worker.requests import FindDriverChoice, FindLocalOverrun, Inspect, Restore
@@ -131,6 +134,18 @@ class LocalMemoryCheck:
         if changed:
             session.worker.ask(Restore(changed))
         return overrun
+
+
+def is_vouched_for(problem: Problem, invocation: Invocation) -> bool:
+    """Where the check cannot tell: has the user made sure that local memory fits this size?"""
+    limits, size, named = invocation.info.limits, invocation.local_size, problem.reference_size
+    if problem.limits_sizes or limits.required or problem.defines:
+        return True
+    if size and named and all(map(operator.le, size, named)):
+        return True
+    indexes = [info.index for info in invocation.info.signature if info.kind == "local"]
+    follow = callable(problem.args) or all(callable(problem.args[index]) for index in indexes)
+    return bool(indexes) and follow and limits.kernel_local_bytes <= OVERHEAD_BYTES
 
 
 def _key_of_copy(key: BuildKey) -> BuildKey:

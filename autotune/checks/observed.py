@@ -8,7 +8,7 @@ class ObservedValueMatches:
     def fault(self, output: Output, reference: Reference) -> Fault | None:
         if not reference.observed:
             return None
-        if difference := reference.observed.difference(reference.observe(output), output):
+        if difference := reference.value_difference(reference.observe(output), output):
             certain = reference.has_values or reference.is_named
             return Fault(f"the observed value {difference}", certain)
         return None

@@ -1,16 +1,21 @@
 """What is right: the user's values, and elsewhere the output of the reference launch."""
 
 import contextlib
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from autotune.candidate import Candidate
 from autotune.checks import advice, tolerance
+from autotune.checks.cancellation import rounding_floor
 from autotune.checks.check import Output
 from autotune.checks.expected import Expected, ExpectedValue
+from autotune.checks.tolerance import Allowance
 from autotune.errors import CheckError, ProblemError
+from autotune.kernel.signature import DType, lanes
 from autotune.opencl.arguments import Array, Data
 from autotune.problem import call
 from autotune.worker.session import Invocation, Session
@@ -27,6 +32,9 @@ class Reference:
         self.observed: ExpectedValue | None = None
         self.candidate: Candidate | None = None  # of the reference launch, once there is one
         self.expected: dict[int, Expected] = {}  # by argument index
+        self.passes_idleness = False  # a launch that did nothing would match too
+        self._floors: dict[int, float] = {}  # by argument index, or by part of the observed value
+        self._allowance = Allowance.of(self._problem, invocation.memory.values())
         if self.has_values:
             self._read_values(self._problem.reference, invocation)
 
@@ -34,15 +42,59 @@ class Reference:
         """Take what this launch has just left behind as right, where the user gave no value."""
         self.candidate, invocation = candidate, output.invocation
         if self._problem.observe:
-            self.observed = self.observed or ExpectedValue(self.observe(output), self._problem)
-            with contextlib.suppress(ProblemError):  # it need not make sense of unwritten output
-                if not self.observed.difference(self._call_observe(invocation, {}), output):
-                    raise CheckError(advice.observes_nothing())
+            self.observed = self.observed or ExpectedValue(self.observe(output))
+            self._require_sight(output)
             return
         for index in output.changed - self.arrays.keys():
             data = invocation.memory[index]
-            copy = self.session.snapshot(data)
-            self.expected[index] = Expected(self.session, data, copy, data.array.dtype)
+            slot = self.session.snapshot(data)
+            self.expected[index] = self.expect(index, data, slot, data.array.dtype)
+
+    def for_other_data(self, invocation: Invocation, keep_values: bool) -> "Reference":
+        """One that has no reference launch yet, and no values unless they are kept."""
+        other = copy.copy(self)
+        other.forget()
+        other.is_named = other.has_values = other.passes_idleness = False
+        other._allowance = Allowance.of(self._problem, invocation.memory.values())
+        if not keep_values:
+            other.observed = None
+            other.arrays = {index: None for index, array in self.arrays.items() if not array}
+        return other
+
+    def expect(self, index: int, data: Data, slot: Slot, dtype: DType) -> Expected:
+        return Expected(self.session, data, slot, dtype, self._allowance_for(index))
+
+    def value_difference(self, got: Any, output: Output) -> str | None:
+        """How a value of `observe` differs from the right one."""
+        assert self.observed
+        allowance = replace(self._allowance, float_bytes=_float_bytes(output))
+        return tolerance.value_difference(got, self.observed.value, allowance, self._floors)
+
+    def sample_floats(self, output: Output) -> dict[int, tuple[Array, int]]:
+        """Of all that is compared, keyed like the floors; each with the size of its float."""
+        if self._problem.observe:
+            parts = enumerate(map(np.asarray, tolerance.parts_of(self.observe(output))))
+            return {number: (part, _float_bytes(output) or part.itemsize) for number, part in parts}
+        samples = {}
+        for index in output.changed:
+            data = output.invocation.memory[index]
+            if (dtype := tolerance.float_sample(data).dtype).kind == "f":
+                windows = tolerance.sample_windows(data.raw.nbytes, dtype.itemsize)
+                raw = self.session.read(self.session.working(data), *windows)
+                samples[index] = raw.view(dtype), dtype.itemsize
+        return samples
+
+    def set_floors(
+        self, plus: Mapping[int, tuple[Array, int]], minus: Mapping[int, tuple[Array, int]]
+    ) -> bool:
+        """From two results of `sample_floats`; see `cancellation`. False if all floors are 0."""
+        self._floors = {
+            key: rounding_floor(plus[key][0], minus[key][0], plus[key][1])
+            for key in plus.keys() & minus.keys()
+        }
+        for index, expected in self.expected.items():
+            expected.allow(self._allowance_for(index))
+        return any(self._floors.values())
 
     def forget(self) -> None:
         """Drop the reference launch, and all that lives in the worker."""
@@ -53,8 +105,8 @@ class Reference:
         session, slots = self.session, {}
         for index, array in self.arrays.items():
             if array and index not in self.expected:
-                data, copy = invocation.memory[index], session.original(array)
-                self.expected[index] = Expected(session, data, copy, array.array.dtype)
+                data, slot = invocation.memory[index], session.original(array)
+                self.expected[index] = self.expect(index, data, slot, array.array.dtype)
         for index, expected in self.expected.items():
             if index in invocation.memory and invocation.memory[index].raw.nbytes == expected.size:
                 slots[index] = expected.slot
@@ -73,6 +125,22 @@ class Reference:
             arrays |= {i: array for i, arg in enumerate(invocation.args) if arg is data}
         return self._call_observe(invocation, arrays)
 
+    def _require_sight(self, output: Output) -> None:
+        """`observe` must depend on the output. A right sum may still equal the zero before it."""
+        invocation = output.invocation
+        arrays = {i: arg.array for i, arg in enumerate(invocation.args) if isinstance(arg, Data)}
+        written = [invocation.memory[index] for index in output.changed]
+        with contextlib.suppress(ProblemError):  # it need not make sense of unwritten output
+            if self.value_difference(self._call_observe(invocation, {}), output):
+                return
+            self.passes_idleness = True
+            junk = {i: _junk_like(arrays[i]) for i in arrays if invocation.args[i] in written}
+            if not self.value_difference(self._call_observe(invocation, junk), output):
+                raise CheckError(advice.observes_nothing())
+
+    def _allowance_for(self, index: int) -> Allowance:
+        return replace(self._allowance, floor=self._floors.get(index, 0.0))
+
     def _call_observe(self, invocation: Invocation, arrays: Mapping[int, Array]) -> Any:
         """With `arrays` in place of those arguments, and the others as they were given."""
         args = list(invocation.given)
@@ -86,7 +154,7 @@ class Reference:
 
     def _read_values(self, values: Any, invocation: Invocation) -> None:
         if not isinstance(values, Mapping):
-            self.observed = ExpectedValue(values, self._problem)
+            self.observed = ExpectedValue(values)
             return
         buffers = {i: arg for i, arg in enumerate(invocation.args) if isinstance(arg, Data)}
         if strangers := [index for index in values if index not in buffers]:
@@ -96,10 +164,22 @@ class Reference:
             )
         if self._problem.observe:
             arrays = {index: np.asarray(value) for index, value in values.items()}
-            self.observed = ExpectedValue(self._call_observe(invocation, arrays), self._problem)
+            self.observed = ExpectedValue(self._call_observe(invocation, arrays))
             return
         for index, value in values.items():
             data, info = buffers[index], invocation.info.signature[index]
             if value is not None:
                 value = tolerance.laid_out_like(value, invocation.given[index], data, info)
             self.arrays[invocation.args.index(data)] = value
+
+
+def _junk_like(array: Array) -> Array:
+    return np.full(array.nbytes, 0x47, np.uint8).view(array.dtype).reshape(array.shape)
+
+
+def _float_bytes(output: Output) -> int | None:
+    """The narrowest float written: a float32 result is no better for being summed as float64."""
+    dtypes = [output.invocation.memory[index].array.dtype for index in output.changed]
+    return min(
+        (k.itemsize for dtype in dtypes for _, k, _ in lanes(dtype) if k.kind == "f"), default=None
+    )

@@ -20,7 +20,7 @@ app = typer.Typer(help="Show, remove, merge and export the stored sizes.", no_ar
 def list_entries(as_json: o.Json = False) -> None:
     """Show every stored winner."""
     caches, unreadable = _read()
-    records = [manage.describe(cache, entry) for cache in caches for entry in cache.entries]
+    records = list(manage.describe(caches))
     if as_json:
         print_json(records)
     elif records:
@@ -100,8 +100,13 @@ def _read() -> tuple[list[store.DeviceCache], list[StorageError]]:
 
 def _row(record: dict[str, Any]) -> list[str]:
     winner = f"{format_size(record['local_size'])} {format_macros(record['macros'])}".strip()
-    tuned = record["tuned_at"][:10] + ("" if record["complete"] else " (partial)")
-    size, time = format_size(record["global_size"]), format_time(record["time_us"])
+    tuned = record["tuned_at"][:10] + (
+        "" if record["complete"] or record["disputed"] else " (partial)"
+    )
+    if not record["safe"]:
+        winner = "none: sizes disagreed" if record["disputed"] else "none is safe"
+    size = format_size(record["global_size"])
+    time = format_time(record["time_us"]) if record["safe"] else ""
     return [
         record["device"],
         record["kernel"],

@@ -51,6 +51,15 @@ def space(
         raise typer.Exit(1)
 
 
+def _kind(report: dict[str, Any]) -> str:
+    if report["group_aware"]:
+        return f"Group-aware: {report['kind_reason']}. Only sizes that were checked are handed out."
+    blind = "nothing in it tells one group size from another, so any legal size is right"
+    if report["splittable"]:
+        return f"Blind and splittable: {blind}."
+    return f"Blind: {blind}. Not splittable: {report['kind_reason']}."
+
+
 def _print(report: dict[str, Any], listing: Listing) -> None:
     limits, choice, legal = listing.build.limits, listing.driver_choice, report["legal"]
     print_title(report["kernel"], report["global_size"], report["device"])
@@ -58,6 +67,7 @@ def _print(report: dict[str, Any], listing: Listing) -> None:
         verdict = "is legal." if check["legal"] else f"is not legal: {'; '.join(check['reasons'])}."
         out.print(f"{format_size(check['local_size'])} {verdict}\n")
         return
+    out.print(plain(_kind(report)))
     owner = "kernel's" if limits.group < limits.device_group else "device's"
     out.print(
         f"The {owner} group limit, {limits.group}, bounds the product of the sides. "

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from autotune.errors import ProblemError
 from autotune.kernel.options import sort_options
 from autotune.kernel.text import (
     comparable,
-    included_names,
+    includes,
     kernel_names,
     quoted_files,
     strip_comments,
@@ -55,7 +55,7 @@ class Code:
     name: str = ""
     flags: tuple[str, ...] = ()
     macros: Macros = field(default_factory=dict)
-    include_dirs: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()  # the folder to build in, then those for -I
     headers: tuple[str, ...] = ()  # the text of everything that it includes
     file: str = ""
 
@@ -64,11 +64,13 @@ class Code:
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         forced = os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()
         dirs, flags, macros = sort_options([*options, *forced])
-        if not included_names(text):
+        if not includes(text):
             return cls(text, flags=flags, macros=macros)
-        dirs = [*([str(folder)] if folder else []), *dirs, _PYOPENCL_HEADERS, "."]
-        found = tuple(dict.fromkeys(str(Path(d).absolute()) for d in dirs if Path(d).is_dir()))
-        return cls(text, flags=flags, macros=macros, include_dirs=found).reread()
+        # Drivers look in the working directory first. For a file, its own folder stands in.
+        dirs = [str(folder or "."), *dirs, _PYOPENCL_HEADERS, "."]
+        found = [str(Path(each).absolute()) for each in dirs if Path(each).is_dir()]
+        include_dirs = (*found[:1], *dict.fromkeys(found[1:]))
+        return cls(text, flags=flags, macros=macros, include_dirs=include_dirs).reread()
 
     def reread(self) -> "Code":
         """The same code with its headers as they are on disk now."""
@@ -77,23 +79,34 @@ class Code:
     def header_paths(self) -> list[Path]:
         """Every file that an `#include` may reach, whatever `#if` stands around it."""
         paths: list[Path] = []
-        pending: list[tuple[str, Path | None]] = [(self.text, None)]
+        pending = [(self.text, Path(*self.include_dirs[:1]))]
         quoted = quoted_files(" ".join(self.macros.values()))
         computed = False
         while pending:
             text, folder = pending.pop()
             text = strip_comments(text)
-            names = included_names(text)
+            found = includes(text)
             # `#include SOME_MACRO` may reach any file that is named in quotes.
             quoted += quoted_files(text)
-            computed = computed or "" in names
-            for name in [*filter(None, names), *(quoted if computed else ())]:
-                places = [str(folder), *self.include_dirs] if folder else self.include_dirs
-                path = next((p for d in places if (p := Path(d, name)).is_file()), None)
-                if path and (path := path.resolve()) not in paths:
-                    paths.append(path)
-                    pending.append((_read_text(path), path.parent))
+            computed = computed or "" in found
+            for include in [*filter(None, found), *(quoted if computed else ())]:
+                for path in self._candidates_for(include, folder):
+                    if path not in paths:
+                        paths.append(path)
+                        pending.append((_read_text(path), path.parent))
         return paths
+
+    def _candidates_for(self, include: str, folder: Path) -> Iterator[Path]:
+        """A name in quotes is found beside the file that includes it. Failing that, Intel's
+        runtime tries the -I folders before the working directory, and other drivers after it.
+        """
+        name = include[1:-1]
+        orders = [self.include_dirs, self.include_dirs[1:]]
+        if include[0] == '"' and (folder / name).is_file():
+            orders = [(str(folder),)]
+        for order in orders:
+            if path := next((p for each in order if (p := Path(each, name)).is_file()), None):
+                yield path.resolve()
 
     @property
     def digest(self) -> str:

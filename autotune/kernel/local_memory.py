@@ -16,7 +16,7 @@ from autotune.kernel.groups import uses_local_memory
 from autotune.kernel.signature import ArgInfo
 from autotune.kernel.text import strip_comments
 
-_OVERHEAD_BYTES = 16  # drivers report a little local memory for kernels that have none
+OVERHEAD_BYTES = 16  # drivers report a little local memory for kernels that have none
 _QUALIFIERS = {"local", "__local"}
 _STATEMENT_WORDS = {
     "break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return", "sizeof",
@@ -50,7 +50,7 @@ class GuardedCopy:
 
 def has_own_local_memory(code: Code, reported_bytes: int) -> bool:
     """Apart from arguments. Both the driver's figure and the source are witnesses."""
-    if reported_bytes > _OVERHEAD_BYTES:
+    if reported_bytes > OVERHEAD_BYTES:
         return True
     if not uses_local_memory(code):
         return False

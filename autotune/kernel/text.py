@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 _ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)"
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"', re.DOTALL)
-_INCLUDE = re.compile(r'#[ \t]*include\b[ \t]*(?:["<]([^">\n]+)[">])?')
-_QUOTED_FILE = re.compile(r'["<]([\w./ -]+\.\w+)[">]')
+_INCLUDE = re.compile(r'#[ \t]*include\b[ \t]*(["<][^">\n]+[">])?')
+_QUOTED_FILE = re.compile(r'["<][\w./ -]+\.\w+[">]')
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def comparable(text: str) -> str:
     return text.strip()
 
 
-def included_names(text: str) -> list[str]:
-    """The file of each `#include`; an empty name where a macro stands for it."""
+def includes(text: str) -> list[str]:
+    """The name in each `#include`, with its quotes or brackets; empty where it is a macro."""
     return _INCLUDE.findall(text)
 
 

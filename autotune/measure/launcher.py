@@ -1,19 +1,23 @@
 """Launching candidates in the worker, checked or timed, within time limits."""
 
+import copy
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from autotune.candidate import Candidate
 from autotune.checks import advice
 from autotune.checks.check import Fault, Output
 from autotune.checks.checker import Checker, Start
+from autotune.checks.local_memory import LocalMemoryCheck
 from autotune.checks.reference import Reference
 from autotune.errors import CheckError
+from autotune.opencl.arguments import Data
+from autotune.opencl.memory import Beyond
 from autotune.sizes import Size
 from autotune.worker.client import WorkerLost
-from autotune.worker.requests import Time
+from autotune.worker.requests import Free, Time
 from autotune.worker.session import Invocation, Session
 from autotune.worker.workspace import Refused
 
@@ -21,6 +25,7 @@ _FIRST_LAUNCH_S = 60.0
 _FIRST_OVERHEAD_S = 30.0  # restoring, checking, and drivers that compile at the first launch
 _SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best
 _FLUSH_S = 0.1
+_WIDENINGS = 4  # tries, while no launch is known to be right
 _TIMER_RETRIES = 4  # an event may report 0 ns
 
 
@@ -44,7 +49,12 @@ class Launcher:
         self.took_s: dict[Candidate, float] = {}  # the last checked launch, all included
         self._invocations: dict[Candidate, Invocation] = {}
         self._launch_s, self._overhead_s = timeout_s or _FIRST_LAUNCH_S, _FIRST_OVERHEAD_S
+        self._substitutes: Mapping[int, Data] = {}
+        self._widenings = _WIDENINGS
+        self._local_memory = LocalMemoryCheck(session)
+        self._local_faults: dict[Candidate, Fault | None] = {}
         self.reference = Reference(session, self.invocation(example))
+        self._values = set(filter(None, self.reference.arrays.values()))
         self.checker = Checker(self.reference)
 
     def sized(self, candidate: Candidate) -> Candidate:
@@ -58,7 +68,7 @@ class Launcher:
             invocation = self.session.invocation(self.sized(candidate))
             if candidate.is_default and not problem.follows_size:
                 invocation = replace(invocation, local_size=None, global_size=problem.global_size)
-            self._invocations[candidate] = invocation
+            self._invocations[candidate] = invocation.with_data(self._substitutes)
         return self._invocations[candidate]
 
     def stage(self, candidates: Sequence[Candidate]) -> list[Invocation]:
@@ -66,17 +76,31 @@ class Launcher:
         kept = [*candidates, *filter(None, [self.reference.candidate])]
         self._invocations = {candidate: self.invocation(candidate) for candidate in kept}
         held = {data for each in self._invocations.values() for data in each.memory.values()}
-        self.session.keep_only(held | set(filter(None, self.reference.arrays.values())))
+        self.session.keep_only(held | self._values)
         self.history |= dict.fromkeys(candidates)
         return [self._invocations[candidate] for candidate in candidates]
 
     def check(
-        self, candidate: Candidate, start: Start | None = None
+        self, candidate: Candidate, start: Start | None = None, beyond: Beyond | None = None
     ) -> tuple[Output, Fault | None]:
         began, timeout_s = time.perf_counter(), self._launch_s + self._overhead_s
-        checked = self.checker.check(self.invocation(candidate), timeout_s, start)
+        invocation = self.invocation(candidate)
+        output, fault = self.checker.check(invocation, timeout_s, start, beyond)
         self.took_s[candidate] = time.perf_counter() - began
-        return checked
+        # Only the usual launch: the others go wrong on purpose.
+        if fault and not fault.overran and start in (None, "original") and self._widen(candidate):
+            output, fault = self.checker.check(invocation, timeout_s, start, beyond)
+        return output, fault
+
+    def local_fault(self, candidate: Candidate) -> Fault | None:
+        """To be asked before a candidate's first launch. May raise CannotTell."""
+        if candidate not in self._local_faults:
+            invocation, timeout_s = self.invocation(candidate), self._launch_s + _FIRST_OVERHEAD_S
+            job = self.checker.job(invocation, "original")
+            self._local_faults[candidate] = self._local_memory.fault(invocation, job, timeout_s)
+        if self._local_faults[candidate]:  # it is never launched, so it can do no damage
+            self.history.pop(candidate, None)
+        return self._local_faults[candidate]
 
     def fault_of(self, candidate: Candidate) -> Fault | None:
         return self.check(candidate)[1]
@@ -104,6 +128,25 @@ class Launcher:
                 samples[number] += [time_us] * (time_us > 0)
         return {c: got for c, got in zip(candidates, samples, strict=True) if len(got) == rounds}
 
+    def on(self, substitutes: Mapping[int, Data], keep_values: bool) -> "Launcher":
+        """One that launches on other data, in the same worker. Call its `leave` afterwards."""
+        other = copy.copy(self)
+        other._substitutes, other._invocations, other.took_s = substitutes, {}, {}
+        other._widenings, other._local_faults = _WIDENINGS, {}
+        other.reference = self.reference.for_other_data(other.invocation(self.example), keep_values)
+        other.checker = Checker(other.reference)
+        other.checker.written = set(self.checker.written)
+        return other
+
+    def leave(self, original: "Launcher") -> None:
+        """Free what only this launcher uses, and undo writes that the original does not expect."""
+        copies = [
+            e.slot for i, e in self.reference.expected.items() if i not in self.reference.arrays
+        ]
+        self.session.worker.ask(Free(copies))
+        memory = self.invocation(self.example).memory
+        self.session.reload([memory[i] for i in self.checker.written - original.checker.written])
+
     def set_time_limits(self, reference: Candidate, launch_us: float) -> None:
         """From how long the reference launch has just taken."""
         launch_s = launch_us / 1e6
@@ -126,3 +169,15 @@ class Launcher:
         if fault:
             raise CheckError(advice.disagrees_with_itself(candidate, fault.reason))
         self.reference.adopt(candidate, output)
+
+    def _widen(self, candidate: Candidate) -> bool:
+        """After a first difference, see whether it is a sum that cancels. Most runs never ask."""
+        if not self._widenings or self.session.problem.atol is not None:
+            return False
+        trusted = self.reference.candidate
+        self._widenings = 0 if trusted else self._widenings - 1
+        invocation, timeout_s = (
+            self.invocation(trusted or candidate),
+            self._launch_s + self._overhead_s,
+        )
+        return self.checker.allow_for_cancellation(invocation, timeout_s)

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,15 @@ from autotune.candidate import Candidate, Trial
 from autotune.checks import advice
 from autotune.checks.blame import confirm_fault
 from autotune.checks.check import Fault
-from autotune.errors import BuildError, Disagreement
+from autotune.checks.local_memory import CannotTell, is_vouched_for
+from autotune.errors import BuildError, CheckError, Disagreement
 from autotune.measure.adoption import adopt
 from autotune.measure.builders import Builders
 from autotune.measure.launcher import Launcher
+from autotune.measure.measurer import Recheck
 from autotune.measure.recovery import Recovery
+from autotune.measure.varied import VariedCheck
+from autotune.opencl.memory import Beyond
 from autotune.space.limits import Sizes
 from autotune.worker.client import WorkerLost
 from autotune.worker.session import Invocation
@@ -75,6 +80,21 @@ class LiveMeasurer:
         trials = self._recovery.attempt([candidate], lambda alive: list(map(self._check, alive)))
         return trials[0] if trials else self.failures[candidate]
 
+    def check_padding(self, candidate: Candidate) -> Trial | None:
+        self._require_reference([candidate])
+        faults = self._recovery.attempt(
+            [candidate], lambda alive: list(map(self._reads_past, alive))
+        )
+        if not faults:
+            return self.failures[candidate]
+        return Trial(candidate, "wrong", (), faults[0].reason, overran=True) if faults[0] else None
+
+    def check_varied(self, candidates: Sequence[Candidate]) -> Recheck:
+        self._require_reference(candidates)
+        if not self._recovery.worker_is_usable:
+            self._recovery.restart()
+        return VariedCheck(self._launcher, self._recovery).run(candidates)
+
     def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
         return self._recovery.attempt(candidates, lambda alive: self._time(alive, rounds))
 
@@ -95,6 +115,8 @@ class LiveMeasurer:
         )
         if objections := self._objections(candidate, invocation):
             return replace(trial, status="refused", reason="; ".join(objections))
+        if failure := self._check_local_memory(trial, invocation):
+            return failure
         try:
             time_us, fault = self._launch(candidate)
         except Refused as refusal:
@@ -102,9 +124,26 @@ class LiveMeasurer:
         if fault:
             return replace(trial, status="wrong", reason=fault.reason, overran=fault.overran)
         if (timeout_s := self._launcher.timeout_s) and time_us > timeout_s * 1e6:
-            return replace(trial, status="timeout", reason=f"took over {timeout_s} s")
+            return replace(
+                trial, status="timeout", samples_us=(time_us,), reason=f"took over {timeout_s} s"
+            )
         samples = [time_us] if time_us > 0 else self._time([candidate], 1).get(candidate)
         return replace(trial, samples_us=tuple(samples)) if samples else self.failures[candidate]
+
+    def _require_reference(self, candidates: Sequence[Candidate]) -> None:
+        """A run that took all its right trials from a journal has launched none yet."""
+        for candidate in candidates:
+            if not self._launcher.reference.candidate:
+                self.check(candidate)
+        if not self._launcher.reference.candidate:
+            raise CheckError(advice.disagrees_with_itself(candidates[0], "two runs"))
+
+    def _reads_past(self, candidate: Candidate) -> Fault | None:
+        self._launcher.stage([candidate])
+        for beyond in get_args(Beyond):
+            if fault := self._launcher.check(candidate, beyond=beyond)[1]:
+                return replace(fault, reason=f"reads past the end of a buffer: {fault.reason}")
+        return None
 
     def _objections(self, candidate: Candidate, invocation: Invocation) -> list[str]:
         if invocation.local_size is None:
@@ -115,6 +154,19 @@ class LiveMeasurer:
         limits = limits.lifted() if vouched or self._beyond_kernel_limit else limits
         sizes = invocation.local_size, invocation.global_size
         return limits.objections(*sizes, invocation.local_bytes)
+
+    def _check_local_memory(self, trial: Trial, invocation: Invocation) -> Trial | None:
+        """A failed trial, if the real launch must not be made."""
+        try:
+            fault = self._launcher.local_fault(trial.candidate)
+        except CannotTell as why:
+            if not self._recovery.worker_is_usable:  # the compiler may have died of the attempt
+                self._recovery.restart()
+            if is_vouched_for(self._problem, invocation):
+                return None
+            self._launcher.history.pop(trial.candidate, None)
+            return replace(trial, status="refused", reason=advice.local_memory_unchecked(str(why)))
+        return replace(trial, status="wrong", reason=fault.reason) if fault else None
 
     def _launch(self, candidate: Candidate) -> tuple[float, Fault | None]:
         if reference := self._launcher.reference.candidate:
@@ -133,14 +185,18 @@ class LiveMeasurer:
         launcher = self._launcher
         if candidate in self._excluded:
             fault = replace(fault, certain=True)
-        confirm_fault(candidate, fault, reference, launcher.fault_of, self._recovery.restart)
+        sizes = [launcher.sized(each).local_size for each in (reference, candidate)]
+        if not confirm_fault(
+            candidate, fault, reference, launcher.fault_of, self._recovery.restart
+        ):
+            raise Disagreement(advice.disagrees_with_itself(candidate, fault.reason), sizes)
         if not fault.certain:
             partly = launcher.reference.has_values
             raise Disagreement(
                 advice.sizes_disagree(
                     reference, launcher.driver_choice, candidate, fault.reason, partly
                 ),
-                [launcher.sized(each).local_size for each in (reference, candidate)],
+                sizes,
             )
 
     def _time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:

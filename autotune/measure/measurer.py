@@ -1,6 +1,7 @@
 """All that a tuning run needs of a device. `live.py` has a real one, `recorded.py` a replay."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,14 @@ from autotune.candidate import Candidate, Trial
 from autotune.space.limits import Sizes
 
 Samples = dict[Candidate, list[float]]  # microseconds; those at one position are from one round
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """What varied data showed of candidates that were right on the user's."""
+
+    failures: Sequence[Trial] = ()
+    unproven: frozenset[Candidate] = frozenset()  # not shown wrong, but not shown right either
 
 
 class Measurer(Protocol):
@@ -43,6 +52,12 @@ class Measurer(Protocol):
 
     def check(self, candidate: Candidate) -> Trial:
         """One launch whose output is checked."""
+
+    def check_padding(self, candidate: Candidate) -> Trial | None:
+        """A failed trial, if this padded launch's output depends on what lies past a buffer."""
+
+    def check_varied(self, candidates: Sequence[Candidate]) -> Recheck:
+        """Check these again on other data. Raises Disagreement if nothing says which is right."""
 
     def time(self, candidates: Sequence[Candidate], rounds: int) -> Samples:
         """Interleaved launches. A candidate that fails is left out."""

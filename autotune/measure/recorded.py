@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.candidate import Candidate, Trial
-from autotune.measure.measurer import Samples
+from autotune.measure.measurer import Recheck, Samples
 from autotune.space.limits import Sizes
 
 _REQUEST_S = 0.0002  # about what asking a worker for launches costs
@@ -47,6 +47,12 @@ class RecordedMeasurer:
         if not trial.right:
             return trial
         return replace(trial, status="ok", samples_us=tuple(self.time([candidate], 1)[candidate]))
+
+    def check_padding(self, candidate: Candidate) -> Trial | None:
+        return None  # a recorded trial holds the last word on its candidate
+
+    def check_varied(self, candidates: Sequence[Candidate]) -> Recheck:
+        return Recheck()
 
     def time(self, candidates: Sequence[Candidate], rounds: int) -> Samples:
         draw = self._random.choices

@@ -1,6 +1,7 @@
 """Compiling a kernel, and what the build reports."""
 
 import contextlib
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -104,10 +105,15 @@ def _arg_info(kernel: cl.Kernel, index: int) -> ArgInfo:
 
 @contextlib.contextmanager
 def _include_options(code: Code) -> Iterator[list[str]]:
-    """Drivers disagree on quoting, so a folder with an awkward name goes in through a link."""
+    """Also moves to the code's own working directory, which drivers search for headers."""
     with contextlib.ExitStack() as stack:
         options = []
-        for folder in code.include_dirs:
+        if code.include_dirs:
+            with contextlib.suppress(OSError):  # a folder that is gone holds no header
+                os.chdir(code.include_dirs[0])
+            stack.callback(os.chdir, tempfile.gettempdir())  # compilers fail in a deleted folder
+        for folder in code.include_dirs[1:]:
+            # Drivers disagree on quoting, so a folder with an awkward name goes in through a link.
             if not re.fullmatch(r"[\w./-]+", folder, re.ASCII):
                 link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "include")
                 system.link_folder(link, folder)

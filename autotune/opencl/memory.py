@@ -1,7 +1,7 @@
 """Device memory between guard zones, so that a write past either end is seen."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyopencl as cl
@@ -11,6 +11,8 @@ from autotune.worker import system
 
 GUARD_BYTES = 64 << 10
 _PATTERN_STARTS = 61
+
+Beyond = Literal["zeros", "ones", "own data"]  # what a read past the end may find
 
 
 class Guards:
@@ -61,6 +63,15 @@ class Memory:
             for zone, start in enumerate((0, self.guard + self.size)):
                 source = self.pattern_start + zone * self.guard
                 self._copy(self._guards.pattern, source, start, self.guard)
+
+    def fill_back_guard(self, beyond: Beyond) -> None:
+        """For one launch; `mend_guards` must follow it."""
+        start = self.guard + self.size
+        if self.guard and beyond == "own data":
+            self._copy(self.whole, self.guard, start, min(self.size, self.guard))
+        elif self.guard:
+            byte = np.full(1, 0 if beyond == "zeros" else 0xFF, np.uint8)
+            cl.enqueue_fill_buffer(self._queue, self.whole, byte, start, self.guard)
 
     def write(self, chunks: Iterable[Array]) -> None:
         offset = self.guard

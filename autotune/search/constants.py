@@ -245,10 +245,11 @@ class Shapes(NamedTuple):
     """The sizes that are tried on purpose after the search."""
 
     few_items: int = 16  # the most in a group that counts as tiny
-    large_share: float = 0.75  # of the largest group, above which one counts as large
     trait_log_time: float = 0.3  # the slow-down worth accepting to cover one more trait
     unpadded_sizes: int = 5  # how many of those that divide the global size
-    small_sides: tuple[int, ...] = (1, 2, 4, 8)  # for global sizes that no fast size divides
+    small_sides: tuple[int, ...] = (1, 2, 3, 4, 8)  # for global sizes that no fast size divides
+    gpu_quick_us: float = 2000  # those take up to 200 times as long, so slower kernels go without
+    cpu_quick_us: float = 100_000  # the same on a CPU, where they cost far less
 
 
 class Inference(NamedTuple):

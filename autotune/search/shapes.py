@@ -16,10 +16,30 @@ def odd_shapes(
 ) -> list[int]:
     """Rows of `sizes` that have every trait that no tried size has, favouring fast ones."""
     items = sizes.prod(axis=1)
-    traits = [items <= SHAPES.few_items, items > SHAPES.large_share * items.max(), items % 2 == 1]
+    traits = [items <= SHAPES.few_items, (items % 2 == 1) & (items > 1)]
     for side, whole in zip(sizes.T, global_size, strict=True):
-        traits += [side & (side - 1) != 0, side > 1, whole % side != 0]
+        traits += [side & (side - 1) != 0, side > 1, side < whole]
     traits += [a > b for a, b in itertools.permutations(sizes.T[:2], 2)]
+    return _covering(traits, prior, tried)
+
+
+def padded_shapes(
+    sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size
+) -> list[int]:
+    """Rows that pad each axis, as far as no tried size does."""
+    return _covering(list((np.array(global_size) % sizes != 0).T), prior, tried)
+
+
+def largest_shapes(sizes: Sizes, global_size: Size) -> list[int]:
+    """The row of the largest group, and of the largest that leaves several on every axis."""
+    items = sizes.prod(axis=1)
+    several = (sizes < global_size).all(axis=1)
+    return [int(items.argmax()), int((items * several).argmax())]
+
+
+def _covering(
+    traits: list[NDArray[np.bool_]], prior: Floats, tried: NDArray[np.bool_]
+) -> list[int]:
     wanted = np.array(traits)
     wanted = wanted[wanted.any(axis=1) & ~wanted[:, tried].any(axis=1)]
     chosen = []

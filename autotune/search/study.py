@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import optuna
@@ -112,6 +113,12 @@ class Search:
         if not (measured.right and (will_be_timed or candidate in self.trials)):
             self.add(measured)
         return measured
+
+    def overturn(self, failure: Trial) -> None:
+        """Record that a candidate which passed has failed a further check."""
+        passed = self.trials.get(failure.candidate, failure)
+        verdict = {"status": failure.status, "reason": failure.reason, "overran": failure.overran}
+        self.add(replace(passed, samples_us=(), **verdict))  # type: ignore[arg-type]
 
     def add(self, measured: Trial) -> None:
         """Record a launch that was made outside the study."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autotune.cache import store
 from autotune.cache.entry import Entry
+from autotune.cache.migration import read_entry
 from autotune.errors import StorageError
 from autotune.report.formats.csv import write_csv
 from autotune.report.table import COLUMNS, Row
@@ -27,7 +28,8 @@ def collect(url: str, report_dir: Path | None) -> Collected:
             if published:
                 device = store.DeviceCache(str(published["device"]), str(published["platform"]))
                 rows: list[Row] = [{c: row[c] for c in COLUMNS} for row in published["rows"]]
-                found.setdefault(device, []).append((Entry.from_json(published["entry"]), rows))
+                entry = read_entry(published["entry"], published.get("version", 1))
+                found.setdefault(device, []).append((entry, rows))
         except (ValueError, TypeError, KeyError):
             raise StorageError(
                 f"The study {name} is damaged or from another release. Delete it."
@@ -36,7 +38,7 @@ def collect(url: str, report_dir: Path | None) -> Collected:
     for device, runs in found.items():
         runs.sort(key=lambda run: run[0].tuned_at)
         entries = [entry for entry, _ in runs]
-        store.add(store.DeviceCache(device.device, device.platform, entries), newest_wins=True)
+        store.add(store.DeviceCache(device.device, device.platform, entries), by_date=True)
         if report_dir:
             reports.append(path := (report_dir / device.file_name).with_suffix(".csv"))
             newest = {entry.key: rows for entry, rows in runs}

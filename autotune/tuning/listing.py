@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from autotune.candidate import Candidate
 from autotune.errors import BuildError, ProblemError
+from autotune.kernel.groups import GroupUse, analyse
 from autotune.kernel.signature import ArgInfo, dtype_of
 from autotune.opencl.arguments import ImageLayout, Local, Sampler, local_bytes
 from autotune.opencl.builds import BuildInfo
@@ -51,6 +52,18 @@ class Listing:
         self._locals = [info for info in self.build.signature if info.kind == "local"]
         if self._locals and problem.args and len(self.space):
             self._narrow_by_local_memory()
+
+    @cached_property
+    def group_use(self) -> GroupUse:
+        parameters = self.problem.parameters.items()
+        macros = [(name, str(value)) for name, values in parameters for value in values]
+        return analyse(self.session.code, macros)
+
+    @property
+    def named(self) -> Candidate | None:
+        """The size that the user named as right, with parameters that suit it."""
+        size = self.problem.reference_size
+        return Candidate(size, self.first.parameters) if size else None
 
     def plain_candidates(self) -> Iterator[Candidate]:
         """Those to begin with: the reference size, then a few ordinary sizes of each variant."""

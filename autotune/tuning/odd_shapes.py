@@ -3,19 +3,23 @@
 from functools import partial
 
 from autotune.search import shapes
+from autotune.search.constants import SHAPES
 from autotune.search.study import Search
-from autotune.tuning.outcome import is_restricted
+from autotune.tuning.outcome import is_group_aware
 from autotune.tuning.setup import Setup
-
-_QUICK_US = 2000  # tiny groups may take 200 times as long
 
 
 def try_odd_shapes(setup: Setup, search: Search) -> None:
-    search.measure_shapes(partial(shapes.odd_shapes, global_size=setup.global_size))
+    """A blind kernel is right at every shape, so only its padding is put to the test."""
+    whole, trials = setup.global_size, search.trials.values()
     if setup.pads:
-        search.measure_shapes(partial(shapes.unpadded_shapes, global_size=setup.global_size))
-    trials = search.trials.values()
-    quick = any(trial.right and trial.median_us < _QUICK_US for trial in trials)
-    # Lookups will have only checked sizes to choose from, so give them some that fit anything.
-    if quick and is_restricted(setup, trials):
+        search.measure_shapes(partial(shapes.padded_shapes, global_size=whole))
+        search.measure_shapes(partial(shapes.unpadded_shapes, global_size=whole))
+    if not is_group_aware(setup, trials):
+        return
+    search.measure_shapes(partial(shapes.odd_shapes, global_size=whole))
+    search.measure_shapes(lambda sizes, *_: shapes.largest_shapes(sizes, whole))
+    # Lookups will have only checked sizes to choose from, and these fit nearly any global size.
+    quick_us = SHAPES.cpu_quick_us if setup.hardware.cpu else SHAPES.gpu_quick_us
+    if any(trial.right and trial.median_us < quick_us for trial in trials):
         search.measure_shapes(lambda sizes, *_: shapes.small_shapes(sizes))

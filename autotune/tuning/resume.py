@@ -15,7 +15,7 @@ from autotune.search.journal import FileJournal, Journal
 from autotune.tuning.listing import Listing
 from autotune.tuning.settings import Settings
 
-_TRIAL_FORMAT = 2  # trials that were kept in another form belong to another run
+_TRIAL_FORMAT = 3  # trials that were kept in another form belong to another run
 
 
 @contextlib.contextmanager
@@ -61,12 +61,12 @@ def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str
         ),
         {index: content(data, session.original) for index, data in reference.arrays.items()},
         _plain(reference.observed.value) if reference.observed else problem.reference_size,
-        [_behaviour(function) for function in functions],
+        [behaviour_of(function) for function in functions],
         (settings.cold, settings.timeout, settings.beyond_kernel_limit),
     )
 
 
-def _behaviour(function: object) -> object:
+def behaviour_of(function: object) -> object:
     """Its code, and the numbers and text that it takes from around it."""
     if not isinstance(function, FunctionType):
         return None

@@ -9,6 +9,7 @@ from autotune.search.study import Search
 from autotune.tuning.baseline import launch_default, launch_reference, stop_if_hopeless
 from autotune.tuning.odd_shapes import try_odd_shapes
 from autotune.tuning.outcome import Outcome
+from autotune.tuning.proof import prove_sizes
 from autotune.tuning.settings import Settings
 from autotune.tuning.setup import Setup
 from autotune.tuning.winner import choose_winner
@@ -43,12 +44,16 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
     began = measurer.clock_s()
     search.measure(setup.hints)
     complete = search.run(began + (settings.budget or math.inf), settings.exhaustive)
-    search.measure([*setup.incumbents, *settings.also])
+    search.measure([*setup.incumbents, *setup.loose_ends, *settings.also])
 
     # 4. Odd shapes, which test the kernel rather than its speed.
     try_odd_shapes(setup, search)
     search.settle()
+    search_s = measurer.clock_s() - began
 
-    # 5. Race and finals on fresh samples, then the winner's last check.
-    standings = choose_winner(setup, measurer, search, search_s=measurer.clock_s() - began)
-    return Outcome(search.trials, standings, complete, search.finish())
+    # 5. Padded and group-aware sizes earn their place, on data that is harder on them.
+    unproven = prove_sizes(setup, measurer, search)
+
+    # 6. Race and finals on fresh samples, then the winner's last check.
+    standings = choose_winner(setup, measurer, search, unproven, search_s)
+    return Outcome(search.trials, unproven, standings, complete, search.finish())

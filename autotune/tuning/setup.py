@@ -1,6 +1,6 @@
 """All that is known before any timing, as plain data. A recording can supply it too."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from autotune.candidate import Candidate
@@ -20,6 +20,11 @@ class Setup:
     driver_choice: Candidate | None = None  # names the size that the default launch gets
     named: Candidate | None = None  # the size that the user named as right
     hints: Sequence[Candidate] = ()
+    loose_ends: Sequence[Candidate] = ()  # what earlier runs that went wrong left to be tried
+    accepts: Callable[[Candidate], bool] = lambda candidate: (
+        True
+    )  # no earlier run speaks against it
+    group_aware: bool = False  # as far as is known before the run
     has_reference_values: bool = False
     limits_sizes: bool = False  # the problem has `where` or `local_sizes`
     follows_size: bool = False  # arguments, macros or the grid change with the local size

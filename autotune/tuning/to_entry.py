@@ -1,71 +1,137 @@
 """What a tuning run found, as a cache entry."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import median
 
-from autotune.cache.entry import PRODUCT, Entry, Seen, Variant
+from autotune.cache.entry import Entry, Seen, Variant, arguments_digest, format_sizes
 from autotune.candidate import Candidate, Trial
-from autotune.kernel.groups import uses_groups
-from autotune.sizes import format_size
+from autotune.kernel.code import digest_of
+from autotune.measure.launcher import Launcher
+from autotune.opencl.arguments import Local
+from autotune.sizes import Size
 from autotune.tuning.listing import Listing
-from autotune.tuning.outcome import Outcome, eligible, is_restricted, overran_padded
+from autotune.tuning.outcome import Outcome, eligible, is_group_aware
+from autotune.tuning.resume import behaviour_of
 from autotune.tuning.setup import Setup
 
 
-def make_entry(listing: Listing, setup: Setup, outcome: Outcome) -> Entry:
+def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
+    """What is known before the run: the kernel, the device and the inputs."""
     session, problem, limits = listing.session, listing.problem, listing.build.limits
-    restricted = is_restricted(setup, outcome.trials.values())
-    levels = _level_times(outcome)
-    standings = outcome.standings
-
-    def rank(trial: Trial) -> tuple[object, ...]:
-        own = trial.candidate
-        elsewhere = own.parameters != standings.winner.parameters
-        return own != standings.winner, elsewhere, own not in standings.tied, levels[own]
-
-    right = sorted(eligible(outcome.trials.values()), key=rank)
-    groups: dict[str, tuple[dict[str, str], list[str], list[str]]] = {}
-
-    def group(trial: Trial) -> tuple[dict[str, str], list[str], list[str]]:
-        macros = problem.macros_for(trial.candidate)
-        return groups.setdefault(str(macros), (macros, [], []))
-
-    for trial in right:
-        launch = None if trial.launch_size == problem.global_size else trial.launch_size
-        group(trial)[1].append(
-            str(Seen(trial.candidate.local_size, levels[trial.candidate], launch))
-        )
-    for trial in outcome.trials.values():
-        # Overrunning when padded is the fault of the padding, not of the size.
-        if trial.harmful and trial.candidate.local_size and not overran_padded(trial):
-            group(trial)[2].append(format_size(trial.candidate.local_size))
-    padded = [t for t in right if t.padded]
-    largest = max(math.prod(trial.candidate.local_size) for trial in right)
-    refused = any(t.status == "refused" and t.candidate.local_size for t in outcome.trials.values())
-    kernel_limit = min(trial.kernel_limit for trial in right)
+    use, device = listing.group_use, session.device
+    values = [
+        arg.size if isinstance(arg, Local) and not problem.follows_size else
+        arg if isinstance(arg, bytes) else None
+        for arg in launcher.invocation(launcher.example).args
+    ]  # fmt: skip
+    exempt = sorted(index for index, array in launcher.reference.arrays.items() if not array)
+    lenient = problem.observe or exempt or (problem.rtol, problem.atol) != (None, None)
+    how = behaviour_of(problem.observe), exempt, problem.rtol, problem.atol
     return Entry(
         kernel=session.code.name,
         code=session.code.digest,
         macros=dict(session.code.macros),
-        driver=session.device.driver,
+        driver=device.driver,
+        traits={"compute_units": device.compute_units, "global_bytes": device.global_bytes},
         global_size=problem.global_size,
-        variants=[Variant(m, " ".join(ok), " ".join(bad)) for m, ok, bad in groups.values()],
-        default_wins=_default_wins(listing, outcome, right) and not restricted,
-        default_us=float(round(outcome.default_us or 0, 2)),
-        restricted=restricted,
-        pad=[axis and bool(padded) for axis in problem.pad],
+        arguments=arguments_digest(problem.global_size, problem.global_offset, values),
+        comparison=digest_of(*how)[:12] if lenient else "",
+        variants=[Variant(problem.macros_for(launcher.example))],
+        disputed="",
+        went_wrong=False,
+        restricted=problem.limits_sizes,
+        default_wins=False,
+        default_us=0.0,
+        pad=[False] * len(problem.global_size),
+        kind="group-aware" if use.group_aware else "splittable" if use.splittable else "blind",
         grid=bool(problem.grid),
         follows_size=problem.follows_size,
-        uses_groups=uses_groups(session.code),
-        tied=_tied_macros(listing, outcome),
         required=bool(limits.required),
-        kernel_limit=min(kernel_limit, largest) if refused else kernel_limit,
+        kernel_limit=limits.kernel_group,
         multiple=limits.multiple,
-        local_bytes=session.device.local_bytes,
-        complete=outcome.complete,
-        tuned_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        local_bytes=device.local_bytes,
+        complete=False,
+        tuned_at="",
     )
+
+
+def disputed_entry(blank: Entry, sizes: Sequence[Size]) -> Entry:
+    return replace(
+        blank,
+        disputed=format_sizes(set(sizes)),
+        went_wrong=True,
+        restricted=True,
+        kind="group-aware",
+        tuned_at=_now(),
+    )
+
+
+def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcome) -> Entry:
+    trials = outcome.trials.values()
+    group_aware = is_group_aware(setup, trials)
+    right = eligible(setup, trials, outcome.unproven)
+    padding_works = any(trial.padded for trial in right)
+    # Where no padded size can be used, the padding is at fault rather than the sizes.
+    wrong = [t for t in trials if t.harmful and (not t.padded or (group_aware and padding_works))]
+    restricted = blank.restricted or (group_aware and any(trial.harmful for trial in trials))
+    kernel_limit = min((trial.kernel_limit for trial in right), default=blank.kernel_limit)
+    if right and any(t.status == "refused" and not t.candidate.is_default for t in trials):
+        kernel_limit = min(kernel_limit, max(math.prod(t.candidate.local_size) for t in right))
+    default_us = 0 if setup.default in outcome.unproven else outcome.default_us or 0
+    return replace(
+        blank,
+        variants=_variants(listing, outcome, right, wrong) or blank.variants,
+        went_wrong=bool(wrong),
+        restricted=restricted,
+        default_wins=bool(default_us) and not restricted and _default_wins(listing, outcome, right),
+        default_us=float(round(default_us, 2)),
+        pad=_padded_axes(setup, outcome, right),
+        kind="group-aware" if group_aware else blank.kind,
+        kernel_limit=kernel_limit,
+        complete=outcome.complete and bool(right),
+        tuned_at=_now(),
+    )
+
+
+def _variants(
+    listing: Listing, outcome: Outcome, right: Sequence[Trial], wrong: Sequence[Trial]
+) -> list[Variant]:
+    problem, standings, times = listing.problem, outcome.standings, _level_times(outcome)
+    found: dict[str, tuple[dict[str, str], list[Seen], set[Size]]] = {}
+
+    def variant_of(candidate: Candidate) -> tuple[dict[str, str], list[Seen], set[Size]]:
+        macros = problem.macros_for(candidate)
+        return found.setdefault(str(macros), (macros, [], set()))
+
+    def rank(trial: Trial) -> tuple[object, ...]:
+        own, winner = trial.candidate, standings.winner
+        return (
+            own != winner,
+            own.parameters != winner.parameters,
+            own not in standings.tied,
+            times[own],
+        )
+
+    for trial in sorted(right, key=rank):
+        launch_size = None if trial.launch_size == problem.global_size else trial.launch_size
+        seen = Seen(trial.candidate.local_size, times[trial.candidate], launch_size)
+        variant_of(trial.candidate)[1].append(seen)
+    for trial in wrong:
+        if (
+            size := listing.driver_choice
+            if trial.candidate.is_default
+            else trial.candidate.local_size
+        ):
+            variant_of(trial.candidate._replace(local_size=size))[2].add(size)
+    return [
+        Variant(
+            macros, " ".join(str(s) for s in seen if s.local_size not in bad), format_sizes(bad)
+        )
+        for macros, seen, bad in found.values()
+    ]
 
 
 def _level_times(outcome: Outcome) -> dict[Candidate, float]:
@@ -77,33 +143,30 @@ def _level_times(outcome: Outcome) -> dict[Candidate, float]:
     }
 
 
-def _default_wins(listing: Listing, outcome: Outcome, right: list[Trial]) -> bool:
+def _padded_axes(setup: Setup, outcome: Outcome, right: Sequence[Trial]) -> list[bool]:
+    """After an overrun, only the user's word for a padded size lets other global sizes pad."""
+    padded = [trial for trial in right if trial.padded]
+    overran = any(trial.padded and trial.broke_out for trial in outcome.trials.values())
+    if overran and not any(trial.candidate == setup.named for trial in padded):
+        padded = []
+    return [
+        any(trial.launch_size[axis] != whole for trial in padded)
+        for axis, whole in enumerate(setup.global_size)
+    ]
+
+
+def _default_wins(listing: Listing, outcome: Outcome, right: Sequence[Trial]) -> bool:
     """Against a padded winner, the default competes with the sizes that divide."""
-    winner = outcome.standings.winner
+    winner, problem = outcome.standings.winner, listing.problem
     if not outcome.trials[winner].padded:
         return winner.is_default
-    rivals = [t for t in right if not t.padded]
-    if listing.problem.follows_size or listing.problem.parameters or not outcome.default_us:
+    rivals = [trial for trial in right if not trial.padded]
+    if problem.follows_size or problem.parameters or not outcome.default_us:
         return False
     if any(trial.candidate.local_size == listing.driver_choice for trial in rivals):
         return False
     return all(outcome.default_us < min(trial.samples_us) for trial in rivals)
 
 
-def _tied_macros(listing: Listing, outcome: Outcome) -> dict[str, int]:
-    """The macros that change with the local size, and which side each one equals."""
-    problem, space = listing.problem, listing.space
-    if not problem.defines:
-        return {}
-    sample = [space[index] for index in range(0, len(space), len(space) // 200 + 1)]
-    sample += [candidate for candidate in outcome.trials if candidate.local_size]
-    macros = [problem.macros_for(candidate) for candidate in sample]
-    sides = [(*(*c.local_size, None, None)[:3], math.prod(c.local_size)) for c in sample]
-    variants = [str(candidate.parameters) for candidate in sample]
-    tied = {}
-    for name in macros[0].keys() - problem.parameters.keys():
-        values = [defined.get(name) for defined in macros]
-        equal = [a for a in range(PRODUCT + 1) if values == [str(side[a]) for side in sides]]
-        if equal or len(set(zip(variants, values, strict=True))) > len(set(variants)):
-            tied[name] = equal[0] if equal else -1
-    return tied
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -13,7 +13,7 @@ from autotune.tuning.outcome import Outcome
 from autotune.tuning.result import Result
 
 
-def make_result(listing: Listing, outcome: Outcome, cold: bool) -> Result:
+def make_result(listing: Listing, outcome: Outcome, cold: bool, caution: str) -> Result:
     session, problem, standings = listing.session, listing.problem, outcome.standings
     winner, speedup = outcome.trials[standings.winner], standings.speedup
     candidate = winner.candidate
@@ -36,11 +36,24 @@ def make_result(listing: Listing, outcome: Outcome, cold: bool) -> Result:
         tied=standings.tied,
         legal=len(listing.space),
         complete=outcome.complete,
-        advice=padding_advice(listing),
+        advice="\n".join(
+            filter(None, [padding_advice(listing), _unproven_advice(outcome), caution])
+        ),
         rejected=tuple(trial for trial in outcome.trials.values() if not trial.right),
         rows=tuple(_rows(listing, outcome, cold)),
         study=outcome.study,
     )
+
+
+def _unproven_advice(outcome: Outcome) -> str:
+    if outcome.standings.winner in outcome.unproven:
+        return (
+            "The data is flat and could not be varied, so it proves no size right, and none was "
+            "stored. Tune on real data."
+        )
+    if count := sum(outcome.trials[c].right for c in outcome.unproven if not c.is_default):
+        return f"{count} sizes that were right on this data are left out, as it proves too little."
+    return ""
 
 
 def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:

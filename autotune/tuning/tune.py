@@ -1,11 +1,9 @@
 """`tune`, the way in from Python. `on_device.py` and then `run.py` do the work."""
 
-import contextlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from autotune.cache import store
-from autotune.errors import Disagreement, ProblemError, StorageError
+from autotune.errors import ProblemError
 from autotune.measure.builders import Builders
 from autotune.opencl.devices import DeviceChoice
 from autotune.problem import Problem
@@ -68,11 +66,4 @@ def tune_with(problem: Problem, device: DeviceChoice, settings: Settings) -> Res
         # Optuna and the rest load while the worker starts and makes its context.
         from autotune.tuning.on_device import run_on_device
 
-        try:
-            return run_on_device(session, builders, settings)
-        except Disagreement as error:
-            if settings.cache:
-                with contextlib.suppress(StorageError):  # the disagreement is the news
-                    file = store.DeviceCache(session.device.name, session.device.platform)
-                    store.distrust(file, session.code, problem.global_size, error.sizes)
-            raise
+        return run_on_device(session, builders, settings)

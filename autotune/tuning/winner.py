@@ -1,6 +1,7 @@
 """Picking the contenders, and holding finals until all in them are sound."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -13,32 +14,43 @@ from autotune.measure.measurer import Measurer
 from autotune.search.constants import CONTENDERS
 from autotune.search.prior import describe
 from autotune.search.study import Search
-from autotune.tuning.outcome import eligible, is_restricted
+from autotune.tuning.outcome import eligible
 from autotune.tuning.setup import Setup
 
 
-def choose_winner(setup: Setup, measurer: Measurer, search: Search, search_s: float) -> Standings:
+def choose_winner(
+    setup: Setup,
+    measurer: Measurer,
+    search: Search,
+    unproven: Collection[Candidate],
+    search_s: float,
+) -> Standings:
     allowance_s = max(CONTENDERS.least_allowance_s, CONTENDERS.share_of_search * search_s)
-    while not (standings := _hold_finals(setup, measurer, search, allowance_s)):
+    while not (standings := _hold_finals(setup, measurer, search, unproven, allowance_s)):
         pass
     return standings
 
 
 def _hold_finals(
-    setup: Setup, measurer: Measurer, search: Search, allowance_s: float
+    setup: Setup,
+    measurer: Measurer,
+    search: Search,
+    unproven: Collection[Candidate],
+    allowance_s: float,
 ) -> Standings | None:
     """None if a finalist turned out bad, so that the finals must be held again."""
 
     def is_right(candidate: Candidate | None) -> bool:
         return candidate in search.trials and search.trials[candidate].right
 
-    contenders = _contenders(setup, search)
+    contenders = _contenders(setup, search, unproven)
     default = setup.default if is_right(setup.default) else None
     unchecked = [c for c in (*contenders, default) if c and not measurer.has_checked(c)]
     if not all(search.check(candidate).right for candidate in unchecked):
         return None
     # Where the driver's own size is legal, naming it is as fast as None and cannot change.
-    needs_size = setup.follows_size or is_restricted(setup, search.trials.values())
+    doubted = default in unproven or any(trial.harmful for trial in search.trials.values())
+    needs_size = setup.follows_size or setup.limits_sizes or doubted
     standings = finals.decide(
         measurer,
         contenders,
@@ -56,11 +68,15 @@ def _hold_finals(
     return standings if sound and failures == len(measurer.failures) else None
 
 
-def _contenders(setup: Setup, search: Search) -> list[Candidate]:
+def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -> list[Candidate]:
     """Those that may be the fastest, in the fixed order that breaks ties."""
     space, noise, margins = setup.space, search.noise, CONTENDERS
-    usable = eligible(search.trials.values())
-    times = {t.candidate: t.median_us for t in usable if space.index(t.candidate) is not None}
+    right = eligible(setup, search.trials.values())
+    right = [trial for trial in right if space.index(trial.candidate) is not None]
+    proven = [trial for trial in right if trial.candidate not in unproven]
+    # A run reports what it saw, even where lookups will not follow it.
+    usable = [trial for trial in proven if setup.accepts(trial.candidate)] or proven or right
+    times = {trial.candidate: trial.median_us for trial in usable}
     if not times:
         search.discard()
         raise CheckError(advice.nothing_right([t for t in search.trials.values() if not t.right]))

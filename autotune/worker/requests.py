@@ -19,7 +19,7 @@ from autotune.opencl.driver_check import check_driver
 from autotune.opencl.driver_choice import driver_choice, with_probe
 from autotune.opencl.inspector import Inspection, Lane
 from autotune.opencl.local_scratch import Overrun, Scratch
-from autotune.opencl.memory import Memory
+from autotune.opencl.memory import Beyond, Memory
 from autotune.sizes import Size
 from autotune.worker.workspace import BuildKey, Built, Job, Slot, Workspace
 
@@ -241,9 +241,15 @@ class Inspect:
 class LaunchAndInspect:
     job: Job
     inspect: Inspect
+    beyond: Beyond | None = None  # put past each buffer's end, in place of its guard
 
     def serve(self, workspace: Workspace) -> tuple[float, list[Inspection]]:
+        refilled = [workspace.memory[slot] for slot in self.inspect.slots] if self.beyond else []
+        for memory in refilled:
+            memory.fill_back_guard(self.beyond)  # type: ignore[arg-type]
         (time_us,) = workspace.launch([self.job])
+        for memory in refilled:
+            memory.mend_guards()
         return time_us, self.inspect.serve(workspace)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -45,6 +45,11 @@ class Invocation:
         """By argument index. A buffer that is passed twice goes by its first."""
         first = {arg: i for i, arg in reversed(list(enumerate(self.args))) if isinstance(arg, Data)}
         return {index: data for data, index in reversed(first.items())}
+
+    def with_data(self, substitutes: Mapping[int, Data]) -> "Invocation":
+        """With other contents in these buffers, wherever they are passed."""
+        new = {self.memory[index]: data for index, data in substitutes.items()}
+        return replace(self, args=[new.get(a, a) if isinstance(a, Data) else a for a in self.args])
 
     @property
     def local_bytes(self) -> int:
@@ -168,7 +173,7 @@ class Session:
         self._free([(data, working) for data, working in self._slots if data not in wanted])
 
     def reload(self, damaged: Collection[Data]) -> None:
-        self._free([(data, True) for data in damaged])
+        self._free([(data, True) for data in damaged if (data, True) in self._slots])
 
     def _load(self, key: BuildKey, probed: bool) -> BuildInfo | BuildError | WorkerLost:
         request: requests.Request[BuildInfo] = requests.Build(key, self.code_for(key), probed)

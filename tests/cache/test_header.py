@@ -5,7 +5,8 @@ import pytest
 
 import autotune
 from autotune.cache import store
-from tests.support import DOUBLE, build, entry, put
+from autotune.cache.entry import Variant
+from tests.support import DOUBLE, answer, aware, build, dispute, entry, put
 
 HOSTILE = [
     'a"b\\',
@@ -31,7 +32,9 @@ HOST = r"""
 int main(int count, char **words) {
     size_t global[3], local[3];
     for (int axis = 0; axis < count - 3; axis++) global[axis] = strtoull(words[3 + axis], 0, 10);
-    if (autotune_local_size(words[1], words[2], count - 3, global, local))
+    int found = autotune_local_size(words[1], words[2], count - 3, global, local);
+    if (found == AUTOTUNE_NO_SAFE_SIZE) return printf(local[0] > 1 << 16 ? "unsafe" : "legal") < 0;
+    if (found)
         for (int axis = 0; axis < count - 3; axis++) printf("%zu ", local[axis]);
     return 0;
 }
@@ -53,7 +56,7 @@ def c_lookup(cli, tmp_path):
             words = subprocess.check_output(
                 [tmp_path / "host", device, kernel, *map(str, size)]
             ).split()
-            return tuple(map(int, words)) or None
+            return "unsafe" if words == [b"unsafe"] else tuple(map(int, words)) or None
 
         return ask, notes
 
@@ -98,3 +101,19 @@ def test_the_c_header_holds_only_the_newest_drivers_sizes(c_lookup):
     add(entry((16,), "2:1.00", driver="2", tuned_at="2"))
     ask, _ = c_lookup()
     assert (ask("card", "twice", (8,)), ask("card", "twice", (16,))) == (None, (2,))
+
+
+def test_the_c_header_never_leads_to_null_for_a_group_aware_kernel(c_lookup):
+    entries = [
+        aware((64, 8), "64x2:1.00 16x4:2.00 2x2:9.00", wrong="32x1"),
+        aware((32, 8), "32x1:1.00 16x4:2.00"),
+        dispute((128, 8), "128x1 4x1"),
+    ]
+    add(*entries)
+    add(aware((8,), "", kernel="tiled", code="other", variants=[Variant({"T": "4"}, "4:1.00")]))
+    ask, _ = c_lookup()
+    for whole in [(64, 8), (32, 8), (128, 8), (64, 6), (128, 6), (256, 4), (7, 7), (64,)]:
+        assert ask("card", "twice", whole) == answer(whole, *entries)[0], whole
+    assert ask("card", "twice", (64, 6)) == (64, 2)
+    assert ask("renamed", "twice", (64, 8)) == ask("card", "tiled", (8,)) == "unsafe"
+    assert ask("renamed", "tiled", (8,)) is None

@@ -1,18 +1,5 @@
-from dataclasses import replace
-
 from autotune import best_launch, best_local_size
-from autotune.cache.trust import Evidence
-from autotune.opencl.devices import DeviceInfo
-from tests.support import DOUBLE, doubling, entry
-
-CARD = DeviceInfo("card", "platform", "1.0", "gpu", 16, (1024, 1024, 64), 1024, 49152, 1, 1)
-
-
-LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
-
-
-def answer(global_size, *entries, limits=LIMITS):
-    return Evidence(entries, {}, CARD, limits).local_size(global_size)
+from tests.support import DOUBLE, answer, doubling, entry
 
 
 def test_padding_rounds_a_prime_up(source, tune, device):

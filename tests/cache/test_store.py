@@ -1,7 +1,5 @@
 import shutil
 import textwrap
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,9 +8,6 @@ from hypothesis import strategies as st
 import autotune
 from autotune import StorageError
 from autotune.cache import store
-from autotune.cache.entry import Variant
-from autotune.cache.trust import Evidence
-from autotune.opencl.devices import DeviceInfo
 from tests.support import DOUBLE, doubling, entry
 
 HOSTILE = [
@@ -41,37 +36,13 @@ def test_every_device_name_gets_a_file_of_its_own_inside_the_folder(cache_dir):
     assert sorted(store.read(path).device for path in cache_dir.glob("*.json")) == sorted(HOSTILE)
 
 
-def test_a_later_run_does_not_forget_a_wrong_size():
-    add(entry((8,), "4:1.00", wrong="2 8"))
-    add(entry((8,), "8:1.00 4:2.00"))
-    (kept,) = stored()
-    assert (kept.variants[0], kept.restricted) == (Variant({}, "8:1.00 4:2.00", "2"), True)
-
-
-def test_a_partial_run_that_finds_the_winner_wrong_unseats_it():
-    add(entry((8,), "8:1.00 4:2.00"))
-    add(entry((8,), "1:9.00", wrong="8", complete=False))
-    assert stored()[0].winner.local_size == (4,)
-
-
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(st.integers(1, 4), st.integers(0, 9)), min_size=1, unique=True))
 def test_merging_in_any_order_keeps_the_newest_of_each(tmp_path, runs):
     shutil.rmtree(folder := tmp_path / "merged", ignore_errors=True)
     for size, day in runs:
-        add(entry((size,), "1:1.00", tuned_at=str(day)), newest_wins=True, folder=folder)
+        add(entry((size,), "1:1.00", tuned_at=str(day)), by_date=True, folder=folder)
     assert {e.global_size[0]: int(e.tuned_at) for e in stored(folder)} == dict(sorted(runs))
-
-
-def test_merging_keeps_the_wrong_sizes_of_both():
-    older = [Variant({"T": "1"}, "4:1.00", "8"), Variant({"T": "2"}, "", "2")]
-    add(entry((8,), "", variants=older, restricted=True, tuned_at="1"))
-    add(
-        entry((8,), "", variants=[Variant({"T": "1"}, "8:1.00 4:2.00", "")], tuned_at="2"),
-        newest_wins=True,
-    )
-    (kept,) = stored()
-    assert kept.variants == [Variant({"T": "1"}, "4:2.00", "8"), older[1]] and kept.restricted
 
 
 def test_a_partial_run_never_replaces_a_finished_entry(source, tune, cache_dir):
@@ -143,7 +114,7 @@ def test_a_bad_disk_still_hands_back_the_result(source, tune, cache_dir, fault):
     "spoil",
     [
         lambda text: text[:-20],
-        lambda text: text.replace('"version": 1', '"version": 2'),
+        lambda text: text.replace('"version": 2', '"version": 3'),
         lambda text: text.replace('"restricted": false', '"restricted": "no"'),
         lambda text: text.replace('"right": "', '"right": "0:'),
         lambda text: "[]",
@@ -163,30 +134,3 @@ def test_a_damaged_or_newer_file_is_kept_and_warned_of_once(source, tune, device
     with pytest.raises(StorageError, match="left as it is") as caught:
         tune(problem)
     assert caught.value.result.local_size and path.read_text() == text
-
-
-CARD = DeviceInfo("card", "platform", "1.0", "gpu", 16, (1024, 1024, 64), 1024, 49152, 1, 1)
-
-
-LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
-
-
-def answer(global_size, *entries, limits=LIMITS):
-    return Evidence(entries, {}, CARD, limits).local_size(global_size)
-
-
-def test_a_version_1_cache_still_opens_whole():
-    cache = store.read_whole(Path(__file__).with_name("cache-v1.json"))
-    plain, tied = cache.entries
-    assert (cache.device, plain.kernel, plain.winner) == (
-        "Example GPU",
-        "blur",
-        ((32, 4), 21.1, None),
-    )
-    assert plain.variants[0].seen[-1] == ((7, 9), 40.5, (1925, 1080))
-    assert tied.variants == [
-        Variant({"BLOCK": "128"}, "128:52.80", ""),
-        Variant({"BLOCK": "100"}, "", "100"),
-    ]
-    assert answer((1920, 1080), plain) == ((32, 4), "measured")
-    assert Evidence([tied], {"BLOCK": "128"}, CARD, LIMITS).local_size((256,))[0] == (128,)

@@ -7,16 +7,25 @@ import pytest
 
 import autotune
 from autotune import CheckError, Problem, best_local_size
+from autotune.cache import store
 from autotune.cache.answers import Answers
-from autotune.cache.trust import Evidence
-from autotune.opencl.devices import DeviceInfo
+from autotune.kernel.code import Code
+from autotune.opencl.origin import code_of
 from autotune.sizes import format_size
 from autotune.space.limits import Limits
 from tests.support import (
+    CARD,
+    DOUBLE,
+    LIMITS,
+    PARTIAL_SUMS,
     TREE,
+    answer,
+    aware,
+    build,
     doubling,
     entry,
     floats,
+    put,
     statuses,
     summing,
     with_quirk,
@@ -43,22 +52,90 @@ def test_a_disagreement_limits_what_was_stored_before(source, tune, device):
     assert autotune.best_local_size(kernel, 3 * 140, device)[0] % 3
 
 
-def test_a_disagreement_removes_an_entry_whose_data_hid_it(source, tune, device):
+def test_a_disagreement_is_remembered_until_a_reference_explains_it(source, tune, device):
     kernel = source(with_quirk("if (size == 3 && in[i] < 0) { out[i] = 1; return; }"))
+    hard = Problem(kernel, 6, [-floats(6), np.zeros(6, np.float32)])
     tune(doubling(kernel, 6))
     with pytest.raises(CheckError, match="disagree"):
-        tune(Problem(kernel, 6, [-floats(6), np.zeros(6, np.float32)]))
-    assert autotune.best_local_size(kernel, 6, device) is None
+        tune(hard)
+    tune(doubling(kernel, 6))
+    with pytest.raises(autotune.NoSafeSizeError, match="disagreed there"):
+        best_local_size(kernel, 6, device)
+    tune(replace(hard, reference=(2,)))
+    assert best_local_size(kernel, 6, device) in [(1,), (2,), (6,)]
 
 
-CARD = DeviceInfo("card", "platform", "1.0", "gpu", 16, (1024, 1024, 64), 1024, 49152, 1, 1)
+def test_a_run_without_observe_leaves_a_finished_entry_alone(source, tune, device):
+    kernel, args = source(PARTIAL_SUMS), [np.arange(60, dtype=np.int32), 60, np.zeros(60, np.int32)]
+    winner = tune(Problem(kernel, 60, args, observe=lambda a: a[2].sum())).local_size
+    with pytest.raises(CheckError, match=r"disagree.*\(--reference SIZE.*give `observe`"):
+        tune(Problem(kernel, 60, args))
+    assert autotune.best_launch(kernel, 60, device) == autotune.Launch(
+        winner, (60,), {}, "measured"
+    )
 
 
-LIMITS = replace(CARD.limits, kernel_group=256, multiple=32)
+def test_easier_arguments_do_not_pardon_a_size_or_let_it_win(source, tune, device):
+    text = with_quirk(
+        "if (size > most) return; for (int k = 0; k < 9000 / size; k++) out[i] = sin(out[i]);"
+    )
+    kernel = source(text.replace("*out)", "*out, int most)"))
+    for most in (4, 64):
+        result = tune(Problem(kernel, 64, [floats(64), floats(64), most], reference=(2,)))
+        assert result.local_size[0] <= 4 and best_local_size(kernel, 64, device)[0] <= 4
 
 
-def answer(global_size, *entries, limits=LIMITS):
-    return Evidence(entries, {}, CARD, limits).local_size(global_size)
+def test_wrong_sizes_outlive_a_new_driver_and_a_new_name(device):
+    kernel = build(device, DOUBLE, "twice")
+    assert best_local_size(kernel, 64) is None
+    old = aware((64,), "8:1.00", wrong="32", code=code_of(kernel).digest)
+    store.add(store.DeviceCache("its old name", "platform", [old]))
+    with pytest.raises(autotune.NoSafeSizeError, match="autotune cache remove twice"):
+        best_local_size(kernel, 64)
+    put(kernel, device, aware((64,), "32:1.00 8:2.00"))
+    assert best_local_size(kernel, 64) == (8,)
+
+
+def test_a_size_that_a_harder_run_never_tried_is_not_trusted():
+    hard, easy = aware((64,), "4:2.00", wrong="16"), aware((64,), "32:1.00 4:2.00", arguments="b")
+    assert answer((64,), hard, easy)[0] == answer((128,), hard, easy)[0] == (4,)
+
+
+def test_a_run_that_could_not_meet_anothers_faults_is_as_good_as_it():
+    thousand, power = aware((1000,), "8:5.00", wrong="100"), aware((1024,), "256:1.00 8:5.00")
+    assert answer((4096,), thousand, power)[0] == (256,)
+    assert answer((4096,), thousand, replace(power, arguments="b"))[0] == (8,)
+
+
+def test_one_group_on_an_axis_stays_one_group():
+    rows = aware((64, 100), "64x2:1.00 64x100:2.00")
+    assert answer((64, 300), rows)[0] == (64, 2)
+    assert answer((128, 100), rows)[0] == "unsafe"
+    assert answer((128,), aware((64,), "64:1.00"))[0] == "unsafe"
+
+
+EXTREMES = "256:20.00 3:90.00 2:95.00 1:99.00"
+
+
+@pytest.mark.parametrize(
+    ("known", "whole", "size"),
+    [
+        (aware((768,), EXTREMES), 7 * 11, None),
+        (aware((768,), EXTREMES), 7 * 11 * 13, (1,)),  # the driver might take more than 256
+        (aware((768,), EXTREMES.replace("3:90.00 ", "")), 7 * 11, (1,)),
+        (aware((768,), EXTREMES, wrong="6"), 7 * 11, (1,)),
+        (aware((768,), EXTREMES, restricted=True), 7 * 11, (1,)),
+        (aware((768,), EXTREMES, arguments=""), 7 * 11, (1,)),
+        (aware((768,), "256:20.00 2:95.00"), 7 * 11, "unsafe"),
+    ],
+)
+def test_the_driver_may_choose_only_within_the_extremes_that_were_checked(known, whole, size):
+    assert answer((whole,), known)[0] == size
+
+
+def test_a_blind_kernel_keeps_to_the_users_sizes_while_one_fits():
+    limited = entry((64,), "8:1.00", restricted=True)
+    assert answer((4096,), limited)[0] == (8,) and answer((63,), limited)[0] == (63,)
 
 
 def test_a_size_that_was_never_seen_odd_is_not_inferred_odd(source, tune, device):
@@ -81,8 +158,7 @@ def test_an_old_drivers_entry_is_a_hint_within_todays_limits():
 def test_a_size_that_went_wrong_anywhere_is_avoided():
     entries = entry((400,), "100:1.00 16:2.00"), entry((800,), "32:1.00", wrong="100")
     assert answer((400,), *entries)[0] == (16,)
-    with pytest.raises(autotune.NoSafeSizeError):
-        answer((300,), *entries)
+    assert answer((300,), *entries)[0] == "unsafe"
 
 
 def test_ten_thousand_random_lookups_are_never_illegal():
@@ -112,7 +188,7 @@ def test_ten_thousand_random_lookups_are_never_illegal():
             seen = list({size(axes, 4, 3) for _ in range(12)} | {(1,) * axes, (2,) * axes})
             wrong = [seen.pop()] * (chance.random() < 0.2)
             right = " ".join(f"{format_size(s)}:{n + 1}.00" for n, s in enumerate(seen))
-            flags = {name: chance.random() < 0.3 for name in ("uses_groups", "follows_size")}
+            flags = {"kind": "group-aware"} if chance.random() < 0.3 else {}
             made = entry(
                 size(axes, 12, 12, 6),
                 right,
@@ -121,28 +197,28 @@ def test_ten_thousand_random_lookups_are_never_illegal():
                 **flags,
             )
             entries.append(replace(made, pad=[chance.random() < 0.3 for _ in range(axes)]))
-        table = Evidence(entries, {}, device, limits)
-        launches = Answers(entries, {}, device, limits)
+        launches = Answers(entries, [], Code(""), device, limits)
         right = {seen.local_size for e in entries for seen in e.variants[0].seen}
         wrong = {s for e in entries for s in e.variants[0].wrong_sizes}
+        is_aware = any(e.kind == "group-aware" for e in entries)
         for whole in [
             *(e.global_size for e in entries),
             *(size(axes, 40, 12, 6) for _ in range(24)),
         ]:
             try:
-                found, launch = table.local_size(whole)[0], launches.launch(whole)
+                found, launch = launches.local_size(whole), launches.launch(whole)
             except autotune.NoSafeSizeError:
-                assert wrong
+                assert is_aware
                 continue
             answered += 1
             assert all(a >= b for a, b in zip(launch.global_size, whole, strict=True))
             for local, total in ((found, whole), (launch.local_size, launch.global_size)):
                 assert not (local and limits.objections(local, total))
-                assert not wrong or local in right - wrong
-    assert answered > 9000
+                assert not is_aware or local in {None, *right} - wrong
+    assert answered > 8000
 
 
 def test_sizes_whose_arguments_follow_them_are_dropped_when_local_memory_shrinks():
-    old = entry((1024,), "256:1.00", driver="0.9", follows_size=True, local_bytes=49152)
+    old = aware((1024,), "256:1.00", driver="0.9", follows_size=True, local_bytes=49152)
     assert answer((1024,), old)[0] == (256,)
-    assert answer((1024,), old, limits=replace(LIMITS, local_bytes=32768))[0] is None
+    assert answer((1024,), old, limits=replace(LIMITS, local_bytes=32768))[0] == "unsafe"

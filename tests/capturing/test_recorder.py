@@ -4,7 +4,7 @@ import numpy as np
 import pyopencl as cl
 
 import autotune
-from autotune.capturing.python import hooks
+from autotune.capturing.python import hooks, recorder
 
 ADD = "__kernel void add(__global int *a, __global int *b, int n) { a[get_global_id(0)] += b[0] * 0 + n; }"
 
@@ -38,8 +38,9 @@ def test_every_way_of_launching_is_seen_with_the_data_from_just_before(runtime):
     assert seen == [((24,), None, 0, True), ((12,), (4,), 11, True), ((6,), (3,), 111, True)]
     assert [record.launches for record in launches.records] == [2, 1, 1]
     assert not autotune.tune(launches[1], budget=0.1).rejected
-    assert cl.enqueue_nd_range_kernel is cl._cl.enqueue_nd_range_kernel and not hooks.arguments_of(
-        kernel
+    assert (
+        cl.enqueue_nd_range_kernel is cl._cl.enqueue_nd_range_kernel
+        and not recorder._ARGUMENTS.of(kernel)
     )
 
 

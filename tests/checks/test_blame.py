@@ -5,7 +5,7 @@ import autotune
 from autotune import CheckError, Problem
 from autotune.candidate import Candidate
 from autotune.checks.blame import find_culprits
-from tests.support import doubling, statuses, with_quirk
+from tests.support import DOUBLE, doubling, statuses, with_quirk
 
 ASSUMES_128 = """
 __kernel void fill(__global int *out)
@@ -15,16 +15,17 @@ __kernel void fill(__global int *out)
 """
 
 
-def test_a_kernel_that_assumes_128_needs_a_reference(source, tune, device, cache_dir):
+def test_a_kernel_that_assumes_128_needs_a_reference(source, tune, device):
     kernel = source(
         ASSUMES_128.replace(
             "i = get_local_id(0)", "i = get_local_id(0) + 512 * (get_local_size(0) > 128)"
         )
     )
     args = [np.zeros(512, np.int32)]
-    with pytest.raises(CheckError, match=r"Local sizes disagree: \d+ .* than .*--reference \d+"):
+    with pytest.raises(CheckError, match=r"Local sizes disagree: \d+ .* than .*--reference SIZE"):
         tune(Problem(kernel, 96, args))
-    assert not list(cache_dir.glob("*.json"))
+    with pytest.raises(autotune.NoSafeSizeError, match="disagreed"):
+        autotune.best_local_size(kernel, 96, device)
     result = tune(Problem(kernel, 384, args, reference=(128,)), exhaustive=True)
     assert result.local_size == (128,)
     assert statuses(result)["16"] == "wrong"
@@ -47,10 +48,12 @@ def test_a_kernel_that_disagrees_with_itself_is_reported_as_that(source, tune, c
         pytest.skip("this runtime cannot read the processor's clock")
 
 
-def test_a_default_that_the_problem_leaves_out_may_disagree(source, tune):
+@pytest.mark.parametrize("limit", [{"where": lambda c: c.local_size[0] <= 2}, {"local_sizes": [2]}])
+def test_a_group_aware_kernel_never_gets_a_size_that_the_problem_leaves_out(source, tune, limit):
     kernel = source(with_quirk("if (size > 2) { out[i] = 1; return; }"))
-    result = tune(doubling(kernel, 4096, where=lambda c: c.local_size[0] <= 2))
-    assert (statuses(result)["default"], result.speedup) == ("wrong", None)
+    result = tune(doubling(kernel, 4096, **limit))
+    assert (statuses(result)["default"], result.speedup) == ("refused", None)
+    assert tune(doubling(source(DOUBLE), 4096, **limit)).speedup  # a blind one has its baseline
 
 
 @pytest.mark.parametrize("culprit", range(9))

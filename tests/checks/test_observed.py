@@ -3,14 +3,7 @@ import pytest
 
 import autotune
 from autotune import Problem, ProblemError
-from tests.support import DOUBLE, doubling
-
-PARTIAL_SUMS = """
-    __kernel void sums(__global const int *in, int count, __global int *partial) {
-        int sum = 0;
-        for (int i = get_global_id(0); i < count; i += get_global_size(0)) sum += in[i];
-        atomic_add(&partial[get_group_id(0)], sum);
-    }"""
+from tests.support import DOUBLE, PARTIAL_SUMS, doubling
 
 
 def test_outputs_whose_length_follows_the_candidate_need_observe(source, tune):

@@ -1,11 +1,13 @@
 import numpy as np
+import pyopencl as cl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from autotune import CheckError, Problem
 from autotune.checks import tolerance
-from tests.support import floats, with_quirk
+from autotune.checks.tolerance import Allowance
+from tests.support import floats, passed, with_quirk
 
 
 def test_float_atomics_and_matching_nans_pass(source, tune):
@@ -46,6 +48,63 @@ def test_a_huge_marker_value_does_not_widen_the_tolerance(source, tune):
 def test_rounding_passes_and_a_real_error_does_not(seed, place, dtype):
     want = np.random.default_rng(seed).standard_normal(500).astype(dtype)
     got = np.nextafter(want, 9) + np.finfo(dtype).eps
-    assert tolerance.value_difference(got, want, None, None) is None
+    assert tolerance.value_difference(got, want, Allowance(), {}) is None
     got[place] += 0.01
-    assert tolerance.value_difference(got, want, None, None).startswith(f"index {place} ")
+    assert tolerance.value_difference(got, want, Allowance(), {}).startswith(f"index {place} ")
+
+
+SMOOTH = """kernel void smooth(global const float *in, global float *out) {
+    int g = get_global_id(0), l = get_local_id(0), n = get_local_size(0);
+    out[g] = 0.5f * in[g] + 0.25f * (in[g - (l > 0)] + in[g + (l < n - 1)]); }"""
+
+
+@pytest.mark.parametrize("observe", [None, lambda args: args[1]], ids=["buffer", "observed"])
+def test_a_broken_halo_on_a_large_offset_fails(source, tune, observe):
+    values = np.random.default_rng(0).uniform(101315, 101335, 256).astype(np.float32)
+    problem = Problem(source(SMOOTH), 256, [values, 0 * values], reference=(16,), observe=observe)
+    assert passed(tune(problem, exhaustive=True)) == {"16"}
+
+
+def test_long_sums_keep_their_tolerance_although_they_are_close_together():
+    terms = np.random.default_rng(0).uniform(101315, 101335, (64, 4096)).astype(np.float32)
+    allowance = Allowance(inputs=(tolerance.Spread.of(terms[0]),))
+    in_turn = np.cumsum(terms, axis=1)[:, -1] / 4096
+    assert tolerance.value_difference(in_turn, terms.mean(axis=1), allowance, {}) is None
+
+
+ROW_SUMS = """kernel void sums(global const float *in, global float *out, local float *part) {
+    int l = get_local_id(0), n = get_local_size(0); float sum = 0;
+    for (int i = l; i < 4096; i += n) sum = COMBINE(sum, in[get_group_id(0) * 4096 + i]);
+    part[l] = sum; barrier(CLK_LOCAL_MEM_FENCE);
+    if (l) return;
+    for (int i = 1; i < n - (n == 8); i++) sum = COMBINE(sum, part[i]);
+    out[get_group_id(0)] = sum; }"""
+
+
+def rows_problem(kernel, rows, **fields):
+    args = [rows, np.full(len(rows), 7, np.float32), lambda c: cl.LocalMemory(4 * c.local_size[0])]
+    sizes = {"grid": lambda c: len(rows) * c.local_size[0], "local_sizes": [1, 4, 8, 32]}
+    return Problem(kernel, len(rows), args, **sizes, **fields)
+
+
+@pytest.mark.parametrize("count", [1, 32])
+@pytest.mark.parametrize("given", ["array", "size", "observed"])
+def test_a_right_sum_near_zero_passes_and_a_wrong_one_fails(source, tune, count, given):
+    rows = np.random.default_rng(0).standard_normal((count, 4096)).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    sums = rows.sum(axis=1, dtype=float)
+    fields = {
+        "array": {"reference": {1: sums}},
+        "size": {"reference": (4,)},
+        "observed": {"reference": sums.sum(), "observe": lambda args: args[1].sum()},
+    }[given]
+    kernel = source("#define COMBINE(a, b) (a + b)\n" + ROW_SUMS)
+    assert passed(tune(rows_problem(kernel, rows, **fields))) == {"1", "4", "32"}
+
+
+def test_a_huge_negative_marker_does_not_loosen_a_maximum(source, tune):
+    rows = np.random.default_rng(0).random((32, 4096), np.float32) ** 99
+    rows[:, 0] = -1e30
+    kernel = source("#define COMBINE fmax\n" + ROW_SUMS)
+    problem = rows_problem(kernel, rows, reference={1: rows.max(axis=1)})
+    assert "varied" not in tune(problem).trials.set_index("local_size").reason["8"] != ""

@@ -1,7 +1,7 @@
 import json
 
 from autotune.cache import store
-from tests.support import entry
+from tests.support import dispute, entry
 
 
 def add(*entries, device="card", **how):
@@ -29,3 +29,11 @@ def test_merge_list_and_remove(cli, tmp_path):
     cli("cache", "remove", "twice", "--device", "card", "--global", "8")
     listing = cli("cache", "list").stdout
     assert (listing.count("twice"), listing.count("blur")) == (2, 1)
+
+
+def test_the_list_shows_only_sizes_that_are_still_trusted(cli):
+    add(entry((8,), "4:1.00 2:2.00"), entry((4,), "4:1.00"), dispute((6,), "2 3", arguments="b"))
+    add(entry((16,), "2:1.00", wrong="4"), device="another")
+    rows = {row["global_size"][0]: row for row in json.loads(cli("cache", "list", "--json").stdout)}
+    assert (rows[8]["local_size"], rows[4]["safe"], rows[16]["wrong"]) == ([2], False, [[4]])
+    assert "none: sizes disagreed" in cli("cache", "list").stdout

@@ -1,4 +1,7 @@
 import json
+import re
+
+import pytest
 
 from tests.support import DOUBLE
 
@@ -20,3 +23,18 @@ def test_space_counts_explains_and_checks(cli, source):
     text = cli("space", "kernel.cl", "--global=100003").stdout
     assert "bounds the product" in text and "bound each side" in text and "Legal sizes: 1\n" in text
     assert "SIMD lanes idle" in text and "padding (--pad, pad=True) would allow" in text
+
+
+@pytest.mark.parametrize(
+    ("index", "kind", "words"),
+    [
+        ("get_global_id(0)", [False, True], "Blind and splittable"),
+        ("get_global_size(0) - 1", [False, False], "Not splittable: .*get_global_size"),
+        ("get_group_id(0)", [True, False], "Group-aware: .*get_group_id"),
+    ],
+)
+def test_space_says_what_kind_of_kernel_it_is(cli, source, index, kind, words):
+    source(f"kernel void k(global int *out) {{ out[{index}] = 1; }}")
+    report = json.loads(cli("space", *KERNEL, "--json").stdout)
+    assert [report["group_aware"], report["splittable"]] == kind
+    assert re.search(words, cli("space", *KERNEL).stdout)

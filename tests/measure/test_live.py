@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from autotune import Problem
+from autotune import Problem, best_local_size
 from autotune.worker.client import Worker
 from autotune.worker.requests import LaunchAndInspect, Time
 from autotune.worker.session import Session
@@ -91,3 +91,18 @@ def test_a_cold_run_asks_for_a_flush_with_every_timing(source, tune, monkeypatch
     monkeypatch.setattr(Worker, "ask", ask)
     tune(doubling(source(DOUBLE), 2), cold=cold)
     assert asked == {cold}
+
+
+def test_a_size_that_is_merely_over_the_users_timeout_is_not_held_against_the_kernel(
+    source, tune, device, monkeypatch
+):
+    real = Worker.ask
+
+    def slow_at_six(self, request, *args, **more):
+        reply = real(self, request, *args, **more)
+        is_slow = isinstance(request, LaunchAndInspect) and request.job.local_size == (6,)
+        return (9e6, reply[1]) if is_slow else reply
+
+    monkeypatch.setattr(Worker, "ask", slow_at_six)
+    result = tune(doubling(kernel := source(DOUBLE)), timeout=5, exhaustive=True)
+    assert statuses(result)["6"] == "timeout" and best_local_size(kernel, 49, device) != (1,)

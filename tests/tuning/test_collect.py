@@ -15,4 +15,4 @@ def test_what_the_first_release_left_in_a_database_is_collected(tmp_path, pytest
     study.set_user_attr("outcome", outcome | {"rows": [dict.fromkeys(COLUMNS, "1")]})
     collected = collect(url, tmp_path / "reports")
     assert (collected.entries, len(collected.reports)) == (1, 1)
-    assert store.read(*store.cache_files()).entries[0].winner.local_size == (32, 4)
+    assert store.read(*store.cache_files()).entries[0].variants[0].seen[0].local_size == (32, 4)

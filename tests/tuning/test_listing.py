@@ -6,14 +6,7 @@ import autotune
 from autotune import Problem
 from autotune.worker.client import Worker
 from autotune.worker.requests import Build
-from tests.support import DOUBLE, build, doubling, statuses, with_quirk
-
-PARTIAL_SUMS = """
-    __kernel void sums(__global const int *in, int count, __global int *partial) {
-        int sum = 0;
-        for (int i = get_global_id(0); i < count; i += get_global_size(0)) sum += in[i];
-        atomic_add(&partial[get_group_id(0)], sum);
-    }"""
+from tests.support import DOUBLE, PARTIAL_SUMS, build, doubling, statuses, with_quirk
 
 
 def test_a_grid_launches_groups_times_local_and_is_never_inferred(source, tune, device):
@@ -28,7 +21,8 @@ def test_a_grid_launches_groups_times_local_and_is_never_inferred(source, tune, 
     assert result.launch_size == (4 * result.local_size[0],)
     launch = autotune.best_launch(kernel, 100, device)
     assert (launch.local_size, launch.global_size) == (result.local_size, result.launch_size)
-    assert autotune.best_local_size(kernel, 10007, device) is None
+    with pytest.raises(autotune.NoSafeSizeError):
+        autotune.best_local_size(kernel, 10007, device)
 
 
 def test_a_macro_tied_to_the_size(source, tune, device):

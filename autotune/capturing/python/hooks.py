@@ -65,43 +65,52 @@ def profiling_queues() -> contextlib.AbstractContextManager[None]:
     return _replaced(cl, "CommandQueue", _ProfilingQueue())
 
 
-class _Arguments:
+class _Noted:
     def __init__(self) -> None:
         self.values: dict[int, Any] = {}
 
 
-def arguments_of(kernel: cl.Kernel) -> dict[int, Any]:
-    """By index, those that were set while `noting_arguments` was in force."""
-    noted: _Arguments = vars(kernel).get("_autotune_arguments") or _Arguments()
-    return noted.values
+class ArgumentNotes:
+    """OpenCL has no way to read a kernel's arguments back, so they are noted as they are set."""
+
+    def __init__(self, attribute: str, convert: Callable[[Any], Any]) -> None:
+        """What `convert` makes of each value is kept on the kernel, under `attribute`."""
+        self._attribute, self._convert = attribute, convert
+
+    def of(self, kernel: cl.Kernel) -> dict[int, Any]:
+        """By index, those that were set while `noting` was in force."""
+        noted: _Noted = vars(kernel).get(self._attribute) or _Noted()
+        return noted.values
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        everything = weakref.WeakSet[_Noted]()
+
+        def wrapped(name: str, pairs: Callable[..., Iterable[tuple[int, Any]]]) -> Any:
+            original = getattr(cl.Kernel, name)
+
+            def setter(kernel: cl.Kernel, *args: Any) -> None:
+                original(kernel, *args)
+                noted: Any = vars(kernel).get(self._attribute)
+                if noted not in everything:
+                    everything.add(noted := _Noted())
+                    setattr(kernel, self._attribute, noted)
+                for index, value in pairs(*args):
+                    noted.values[index] = self._convert(value)
+
+            return _replaced(cl.Kernel, name, setter)
+
+        with contextlib.ExitStack() as stack:
+            for name, pairs in private.ARGUMENT_SETTERS.items():
+                stack.enter_context(wrapped(name, pairs))
+            try:
+                yield
+            finally:
+                for noted in everything:  # let go of the program's buffers
+                    noted.values.clear()
 
 
-@contextlib.contextmanager
-def noting_arguments() -> Iterator[None]:
-    """OpenCL has no way to read a kernel's arguments back."""
-    everything = weakref.WeakSet[_Arguments]()
-
-    def noting(name: str, pairs: Callable[..., Iterable[tuple[int, Any]]]) -> Any:
-        original = getattr(cl.Kernel, name)
-
-        def setter(kernel: cl.Kernel, *args: Any) -> None:
-            original(kernel, *args)
-            everything.add(noted := vars(kernel).setdefault("_autotune_arguments", _Arguments()))
-            noted.values.update((index, _frozen(value)) for index, value in pairs(*args))
-
-        return _replaced(cl.Kernel, name, setter)
-
-    with contextlib.ExitStack() as stack:
-        for name, pairs in private.ARGUMENT_SETTERS.items():
-            stack.enter_context(noting(name, pairs))
-        try:
-            yield
-        finally:
-            for noted in everything:  # let go of the program's buffers
-                noted.values.clear()
-
-
-def _frozen(value: Any) -> Any:
+def frozen(value: Any) -> Any:
     """A value is copied when it is set; the program may change its own afterwards."""
     if isinstance(value, np.ndarray | np.void):
         return value.copy()
@@ -111,3 +120,12 @@ def _frozen(value: Any) -> Any:
         return bytes(memoryview(value))
     except TypeError:  # a buffer, an image, a sampler or local memory
         return value
+
+
+def scalar_of(value: Any) -> bytes | int | None:
+    """A scalar's bytes, or the size of local memory. Nothing keeps a buffer alive."""
+    if isinstance(value, cl.LocalMemory):
+        return int(value.size)
+    if value is None or isinstance(value, cl.MemoryObjectHolder | cl.Sampler | cl.SVMPointer):
+        return None
+    return bytes(memoryview(value))

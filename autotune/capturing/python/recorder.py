@@ -14,13 +14,14 @@ import pyopencl as cl
 from autotune.capturing.python import hooks
 from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Captured, Record
 from autotune.errors import AutotuneError, ProblemError
-from autotune.kernel.groups import uses_local_memory
+from autotune.kernel.groups import analyse
 from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_memory
 from autotune.opencl.origin import code_of, notes_of
 from autotune.problem import Problem
 from autotune.sizes import Size, as_size
 
 _COPY_TIMEOUT_S = 30
+_ARGUMENTS = hooks.ArgumentNotes("_autotune_arguments", hooks.frozen)
 
 
 @dataclass
@@ -43,7 +44,7 @@ def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Ite
     """Turn the launches inside the block into Problems. They run as they would have."""
     recorder, launches = _Recorder(max_bytes, max_launches), Captured()
     try:
-        with hooks.noting_arguments(), hooks.around_launches(recorder.wrap):
+        with _ARGUMENTS.noting(), hooks.around_launches(recorder.wrap):
             yield launches
     finally:
         launches.records += recorder.finish()
@@ -128,7 +129,7 @@ class _Recorder:
             code = code_of(kernel)
             args = self._copy_arguments(queue, kernel, wait_for, watched.copies)
             # Local memory was sized for the program's group, so a larger one would overrun it.
-            most = math.prod(local) if local and uses_local_memory(code) else 0
+            most = math.prod(local) if local and analyse(code).local_memory else 0
             where = (lambda c: math.prod(c.local_size) <= most) if most else None
             record.problem = Problem(
                 kernel, whole, args, reference=local, where=where, global_offset=offset
@@ -140,7 +141,7 @@ class _Recorder:
     def _copy_arguments(
         self, queue: Any, kernel: cl.Kernel, wait_for: Any, copies: list[cl.Event]
     ) -> list[Any]:
-        noted = hooks.arguments_of(kernel)
+        noted = _ARGUMENTS.of(kernel)
         if len(noted) < kernel.num_args:
             raise ProblemError("some arguments were set before the capture began")
         values = [noted[index] for index in range(kernel.num_args)]

@@ -1,0 +1,44 @@
+"""Further checks, which a size must pass before it may win or be stored."""
+
+from autotune.candidate import Candidate, Trial
+from autotune.measure.measurer import Measurer
+from autotune.search.study import Search
+from autotune.tuning.outcome import eligible, is_group_aware, padding_of
+from autotune.tuning.setup import Setup
+
+_UNBUILT = 8  # the fastest sizes of a journal or another host whose variants are built for this
+
+
+def prove_sizes(setup: Setup, measurer: Measurer, search: Search) -> frozenset[Candidate]:
+    """Returns those that were right on the user's data, and yet are not to be relied on."""
+    unproven = _prove_padding(setup, measurer, search)
+    if not is_group_aware(setup, search.trials.values()):
+        return frozenset(unproven)
+    right = sorted(eligible(setup, search.trials.values(), unproven), key=lambda t: t.median_us)
+    chosen = [
+        t.candidate for n, t in enumerate(right) if n < _UNBUILT or measurer.is_built(t.candidate)
+    ]
+    unproven |= {trial.candidate for trial in right} - set(chosen)
+    if chosen and setup.default and search.trials[setup.default].right:
+        chosen.append(setup.default)
+    if chosen:
+        recheck = measurer.check_varied(chosen)
+        for failure in recheck.failures:
+            search.overturn(failure)
+        unproven |= recheck.unproven
+    return frozenset(unproven)
+
+
+def _prove_padding(setup: Setup, measurer: Measurer, search: Search) -> set[Candidate]:
+    """One launch that reads past a buffer shows that the kernel does not check its bounds."""
+    padded = [trial for trial in eligible(setup, search.trials.values()) if trial.padded]
+    if not padded:
+        return set()
+    tests: list[Trial] = [min(padded, key=lambda trial: trial.median_us)]
+    for axis in range(len(setup.global_size)):
+        tests.append(max(padded, key=lambda trial: padding_of(setup, trial)[axis]))
+    for candidate in dict.fromkeys(trial.candidate for trial in tests):
+        if candidate != setup.named and (failure := measurer.check_padding(candidate)):
+            search.overturn(failure)
+            return {trial.candidate for trial in padded if trial.candidate != setup.named}
+    return set()

@@ -1,0 +1,140 @@
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import autotune
+from autotune import Problem
+from tests.support import DOUBLE, doubling, floats, passed, statuses, with_quirk
+
+# Right only for powers of two; 129 drops one value in 129.
+EXTREME = """kernel void top(global const T *in, global T *part, local T *t) {
+    size_t l = get_local_id(0); t[l] = in[get_global_id(0)];
+    for (size_t h = get_local_size(0) / 2; h; h /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (l < h) t[l] = PICK(t[l], t[l + h]); }
+    if (!l) part[get_group_id(0)] = t[0]; }"""
+N = 129 * 64
+DATA = {
+    "floats": floats(N),
+    "falling floats": np.linspace(2, 1, N, dtype=np.float32),
+    "bytes in ints": np.random.default_rng(0).integers(0, 256, N, np.int32),
+    "flat floats": np.ones(N, np.float32),
+    "flat ints": np.ones(N, np.int32),
+}
+
+
+def extreme(source, values, pick, **fields):
+    type_name = "float" if values.dtype == np.float32 else "int"
+    args = [
+        values,
+        lambda c: np.full(N // c.local_size[0], 99, values.dtype),
+        lambda c: cl.LocalMemory(4 * c.local_size[0]),
+    ]
+    kernel = source(EXTREME, options=f"-DT={type_name} -DPICK={pick}")
+    observe = {"max": lambda a: a[1].max(), "min": lambda a: a[1].min()}[pick]
+    return Problem(kernel, N, args, observe=observe, local_sizes=[4, 6, 16, 64, 129], **fields)
+
+
+@pytest.mark.parametrize("pick", ["max", "min"])
+@pytest.mark.parametrize("data", DATA)
+def test_an_extreme_that_survives_dropped_values_by_luck_is_caught(source, tune, data, pick):
+    result = tune(extreme(source, DATA[data], pick, reference=(16,)))
+    assert passed(result) == {"4", "16", "64"}
+    assert {t.params["x"] for t in result.study.trials if t.state.name == "FAIL"} == {6, 129}
+
+
+@pytest.mark.parametrize("data", ["floats", "falling floats", "bytes in ints"])
+def test_the_references_value_says_who_is_right_where_order_cannot_matter(source, tune, data):
+    values = DATA[data]
+    assert passed(tune(extreme(source, values, "max", reference=values.max()))) == {"4", "16", "64"}
+
+
+@pytest.mark.parametrize(("data", "reference"), [("floats", None), ("flat floats", 1.0)])
+def test_with_nothing_to_say_who_is_right_no_size_is_stored(source, tune, device, data, reference):
+    problem = extreme(source, DATA[data], "max", reference=reference)
+    with pytest.raises(autotune.CheckError, match="not on a variation"):
+        tune(problem)
+    with pytest.raises(autotune.NoSafeSizeError):
+        autotune.best_local_size(problem.kernel, N, device)
+
+
+def test_on_flat_data_a_lone_right_size_is_the_only_one_stored(source, tune, device):
+    kernel = source(with_quirk("if (size != 4) { out[i] = 2 * in[(i + size) % 96]; return; }"))
+    args = [np.ones(96, np.float32), np.zeros(96, np.float32)]
+    result = tune(Problem(kernel, 96, args, reference=(4,), local_sizes=[1, 2, 4, 8]))
+    assert result.local_size == (4,) and "proves too little" in result.advice
+    with pytest.raises(autotune.NoSafeSizeError):
+        autotune.best_local_size(kernel, 6, device)
+
+
+def test_flat_data_that_cannot_be_varied_proves_nothing(source, tune, device):
+    kernel = source(with_quirk("if (in[i] != 1) out[-1] = size;"))
+    result = tune(Problem(kernel, 96, [np.ones(96, np.float32), np.zeros(96, np.float32)]))
+    assert not result.rejected and "Tune on real data" in result.advice
+    with pytest.raises(autotune.NoSafeSizeError):
+        autotune.best_local_size(kernel, 96, device)
+
+
+def fit_for_one_order_only():
+    """Right kernels whose sizes differ, or which overrun, on data in another order."""
+    chance, n = np.random.default_rng(0), 1200
+    keys = np.sort(chance.integers(0, 40, n, np.int32))
+    yield pytest.param(
+        """kernel void k(global const int *key, global const int *in, global int *out) {
+            size_t i = get_global_id(0), first = i - get_local_id(0);
+            bool uniform = key[first] == key[first + get_local_size(0) - 1];
+            atomic_add(out + key[uniform ? first : i], in[i]); }""",
+        [keys, chance.integers(0, 9, n, np.int32), np.zeros(40, np.int32)],
+        id="sorted keys",
+    )
+    yield pytest.param(
+        """kernel void k(global const int *start, global const float *in, global float *out) {
+            size_t i = get_group_id(0) * get_local_size(0) + get_local_id(0);
+            for (uint j = start[i]; j != start[i + 1]; j++) out[i] += in[j]; }""",
+        [np.arange(0, 3 * n + 1, 3, np.int32), floats(3 * n), np.zeros(n, np.float32)],
+        id="offsets",
+    )
+    yield pytest.param(
+        """kernel void k(global const int *to, global int *out) {
+            size_t i = get_group_id(0) * get_local_size(0) + get_local_id(0); out[to[i]] = i; }""",
+        [chance.permutation(n).astype(np.int32), np.zeros(n, np.int32)],
+        id="a permutation",
+    )
+    yield pytest.param(
+        """kernel void k(global const int *pairs, global int *out) {
+            size_t i = get_global_id(0);
+            out[i + 1200 * (pairs[2 * i] != pairs[2 * i + 1])] = 1 + get_local_id(1); }""",
+        [chance.integers(0, 1 << 30, n, np.int32).repeat(2), np.zeros(n, np.int32)],
+        id="pairs",
+    )
+    yield pytest.param(
+        """kernel void k(global const float *in, global float *out) {
+            size_t i = get_global_id(0);
+            out[i] = in[2 * i] == in[2 * i + 1] ? in[2 * i] : get_local_size(0); }""",
+        [floats(n).repeat(2), np.zeros(n, np.float32)],
+        id="garbage out",
+    )
+
+
+@pytest.mark.parametrize(("text", "args"), fit_for_one_order_only())
+def test_varied_data_refuses_no_right_kernel(source, tune, device, text, args):
+    result = tune(Problem(kernel := source(text), 1200, args))
+    assert not result.rejected and not result.advice
+    assert autotune.best_local_size(kernel, 1200, device) == result.local_size
+    assert autotune.best_local_size(kernel, 1201, device) == (1,)
+
+
+def test_a_size_that_crashes_only_on_other_data_is_wrong(source, tune, cpu):
+    kernel = source(with_quirk("if (size == 3 && in[i] != 1) out[i + (1ul << 44)] = 1;"))
+    args = [np.ones(24, np.float32), np.zeros(24, np.float32)]
+    (trial,) = tune(Problem(kernel, 24, args, reference=(4,))).rejected
+    assert trial.candidate.local_size == (3,) and "varied data" in trial.reason
+
+
+def test_the_extremes_are_tried_for_a_group_aware_kernel_only(source, tune):
+    aware, blind = (
+        statuses(tune(doubling(source(text), 3 * 4096), budget=1e-9))
+        for text in (with_quirk("if (!size) return;"), DOUBLE)
+    )
+    assert {"1", "2", "3"} <= aware.keys() and max(map(int, aware.keys() - {"default"})) >= 256
+    assert len(blind) <= 3

@@ -1,0 +1,97 @@
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import autotune
+from autotune import Problem
+from autotune.cache import store
+from tests.support import floats, passed
+
+
+@pytest.mark.parametrize("value", [0, -1, 7])
+@pytest.mark.parametrize("aware", ["", "+ get_local_id(1)"], ids=["blind", "group-aware"])
+def test_padding_that_only_reads_past_the_end_is_caught(source, tune, device, value, aware):
+    kernel = source(f"""kernel void count(global const int *in, global int *total) {{
+        if (in[get_global_id(0) {aware}] == {value}) atomic_inc(total); }}""")
+    values = np.resize(np.int32([5, 7, 0, -1] if value == 7 else [5, 7] * 499 + [0, -1]), 1009)
+    count = {1: [(values == value).sum()]}
+    args = [values, np.zeros(1, np.int32)]
+    result = tune(Problem(kernel, 1009, args, pad=True, reference=count, local_sizes=[1, 2, 64]))
+    assert result.local_size == (1,) and "reads past the end" in result.rejected[0].reason
+    assert autotune.best_launch(kernel, 1013, device).global_size == (1013,)
+    assert autotune.best_local_size(kernel, 64, device)  # the padding is at fault, not the sizes
+
+
+def test_one_bad_padded_shape_rules_out_only_its_like(source, tune, device):
+    kernel = source("""kernel void twice(global const float *in, global float *out) {
+        size_t i = get_global_id(0);
+        if (i < 100 || get_local_size(0) == 32) out[i] = 2 * in[min(i, 99ul)]; }""")
+    args = [floats(100), np.zeros(100, np.float32)]
+    sizes = [8, 32, 64, 200]  # which add 4, 28, 28 and 100 work-items
+    result = tune(Problem(kernel, 100, args, pad=True, reference=(200,), local_sizes=sizes))
+    assert result.local_size in [(8,), (200,)] and passed(result) >= {"8", "64", "200"}
+    (entry,) = store.read(*store.cache_files()).entries
+    assert (entry.variants[0].right_sizes, entry.wrong_sizes) == ({(8,), (200,)}, {(32,)})
+
+
+PAIRS = """{before}
+kernel void pairs(global const float *in, global float *out{argument}) {{
+    {declaration} int l = get_local_id(0), g = get_global_id(0);
+    t[l] = in[g]; barrier(CLK_LOCAL_MEM_FENCE); out[g] = 2 * t[l]; }}"""
+FORMS = {
+    "array": ("", "", "local float t[16];"),
+    "argument": ("", ", local float *t", ""),
+    "macro": ("#define TILE(name) local float name[16]", "", "TILE(t);"),
+}
+
+
+def pairs(source, form, **fields):
+    before, argument, declaration = FORMS[form]
+    kernel = source(PAIRS.format(before=before, argument=argument, declaration=declaration))
+    args = [floats(192), np.zeros(192, np.float32)] + [cl.LocalMemory(64)] * bool(argument)
+    return Problem(kernel, 192, args, **fields)
+
+
+def largest(result):
+    return max(map(int, passed(result) - {"default"}))
+
+
+@pytest.mark.parametrize("form", ["array", "argument"])
+@pytest.mark.parametrize("reference", [None, (4,)])
+def test_no_size_that_overruns_local_memory_passes(source, tune, form, reference):
+    result = tune(pairs(source, form, reference=reference), exhaustive=True)
+    assert largest(result) == 16
+    assert all("outside __local t" in trial.reason for trial in result.rejected)
+
+
+def test_where_that_cannot_be_checked_the_user_must_allow_larger_sizes(source, tune):
+    with pytest.raises(autotune.ProblemError, match=r"declared by a macro.*`where`"):
+        tune(pairs(source, "macro"))
+    result = tune(pairs(source, "macro", reference=(8,)), exhaustive=True)
+    assert largest(result) == 8 and {trial.status for trial in result.rejected} == {"refused"}
+    allowed = pairs(source, "macro", where=lambda c: c.local_size[0] <= 16)
+    assert largest(tune(allowed, exhaustive=True)) == 16
+
+
+LAUNCH_ALL = """
+import sys, numpy as np, pyopencl as cl
+device, = [d for p in cl.get_platforms() for d in p.get_devices() if p.name == "Oclgrind"]
+context = cl.Context([device]); queue = cl.CommandQueue(context)
+kernel = cl.Program(context, open("kernel.cl").read()).build().pairs
+args = [cl.Buffer(context, cl.mem_flags.READ_WRITE, 768) for _ in range(2)] + [cl.LocalMemory(64)]
+for size in sys.argv[1:]:
+    kernel(queue, (192,), (int(size),), *args[: kernel.num_args]).wait()
+"""
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_oclgrind_finds_the_stored_sizes_clean(source, tune, python, tmp_path, form):
+    if not any(platform.name == "Oclgrind" for platform in cl.get_platforms()):
+        pytest.skip("no Oclgrind")
+    tune(pairs(source, form, reference=(8,)), exhaustive=True)
+    (entry,) = store.read(*store.cache_files()).entries
+    stored, log = [size for (size,) in entry.variants[0].right_sizes], tmp_path / "oclgrind.log"
+    python("-c", LAUNCH_ALL, *stored, env={"OCLGRIND_LOG": str(log)})
+    assert len(stored) > 5 and not log.read_text()
+    python("-c", LAUNCH_ALL, 24, env={"OCLGRIND_LOG": str(log)})
+    assert "Invalid write" in log.read_text()
