@@ -18,7 +18,7 @@ ASSEMBLY_WORDS = ("asm", "__asm", "__asm__")
 KEYWORD = _any_of(rf"""
     {_NUMBER} void bool unsigned signed size_t ptrdiff_t u?intptr_t const volatile
     (?:__)?(?:global|constant|private|generic|restrict|kernel|inline) static typedef struct union
-    enum if else for while do switch case return sizeof vec_step (?:__)?typeof(?:__)?
+    enum if else for while do switch case return sizeof vec_step __typeof(?:__)?
     __alignof(?:__)? _Alignof _Static_assert __attribute(?:__)?
 """)
 
@@ -59,7 +59,7 @@ GROUP_FUNCTION = _any_of(r"""
     (?:async_|intel_)?(?:work|sub)_group_\w+ get_\w*sub_group\w*
 """)
 GROUP_SCOPE = _any_of("memory_scope_(?:work|sub)_group")
-REQUIRED_SIZE = _any_of(r"\w*reqd_\w*group_size\w*")
+REQUIRED_SIZE = _any_of(r"(?:__)?(?:intel_|qcom_)?reqd_\w+")
 LOCAL_MEMORY = _any_of("(?:__)?local (?:__)?opencl_local(?:__)? to_local")
 
 # A source that defines one of these may be standing in for a builtin that some drivers have.

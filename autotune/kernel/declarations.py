@@ -1,13 +1,17 @@
 """Cuts preprocessed tokens into top-level declarations, and notes the names that each uses."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import groupby
+from typing import TypeVar, cast
 
 from autotune.kernel.builtin_names import ASSEMBLY_WORDS, ATTRIBUTE_WORDS, KEYWORD
 from autotune.kernel.tokens import MARKS, NAME_STARTS, Budget, Choice, Doubt, Item
 
 _AFTER_DECLARATOR = frozenset("()[{=,;")
+_FORK_STEPS = 8  # copying a reader takes about as long as reading this many tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +28,13 @@ class Declaration:
 
 def declarations_of(items: Sequence[Item], budget: Budget) -> list[Declaration]:
     """Those of every path through the choices. A path whose braces do not match has no build."""
-    found: list[Declaration] = []
-    ends = [end for end in _walk(items, [_Reader(found, budget)], budget) if not end.braces]
+    ends = [end for end in _Walk(budget).through(items, [_Reader(budget)]) if not end.braces]
     if not ends:
         raise Doubt("the braces of its source do not match")
     for end in ends:
         end.finish(has_body=False)
-    return found
+    trails = _with_earlier(_Trail([end.trail for end in ends]))
+    return [declaration for trail in trails for declaration in trail.declarations]
 
 
 class _Kind(Enum):
@@ -54,26 +58,42 @@ class _Notes:
     declarators: set[str] = field(default_factory=set)
 
     def total(self, budget: Budget) -> "_Notes":
-        total, pending, seen = _Notes(), [self], {self}
-        while pending:
-            notes = pending.pop()
+        total = _Notes()
+        for notes in _with_earlier(self):
             budget.spend(1 + len(notes.words))
             total.words |= notes.words
             total.calls |= notes.calls
             total.functions |= notes.functions
             total.inner_functions |= notes.inner_functions
             total.declarators |= notes.declarators
-            pending += [earlier for earlier in notes.earlier if earlier not in seen]
-            seen.update(notes.earlier)
         return total
+
+
+@dataclass(eq=False)
+class _Trail:
+    """The declarations along one stretch of a path. They count only if the path ends well."""
+
+    earlier: Sequence["_Trail"] = ()
+    declarations: list[Declaration] = field(default_factory=list)
+
+
+_Stretch = TypeVar("_Stretch", _Notes, _Trail)
+
+
+def _with_earlier(last: _Stretch) -> list[_Stretch]:
+    stretches, seen = [last], {last}
+    for stretch in stretches:
+        stretches += [earlier for earlier in stretch.earlier if earlier not in seen]
+        seen.update(stretch.earlier)
+    return stretches
 
 
 @dataclass
 class _Reader:
     """Follows all the paths that are at the same place in the syntax."""
 
-    found: list[Declaration]
     budget: Budget
+    trail: _Trail = field(default_factory=_Trail)
     kind: _Kind = _Kind.EMPTY
     braces: int = 0
     brackets: int = 0  # round and square, outside braces
@@ -84,7 +104,7 @@ class _Reader:
     opened: bool = False  # the last token was `(`
 
     @property
-    def place(self) -> tuple[object, ...]:
+    def place(self) -> tuple[_Kind, int, int, int | None]:
         return self.kind, self.braces, self.brackets, self.attribute
 
     def read(self, tokens: Sequence[str]) -> bool:
@@ -127,7 +147,7 @@ class _Reader:
         defines = notes.functions if has_body else set()
         types = notes.declarators - notes.inner_functions if is_typedef else set()
         calls = frozenset(notes.calls | notes.inner_functions)
-        self.found.append(
+        self.trail.declarations.append(
             Declaration(is_function, _bare(names), _bare(defines), _bare(types), words, calls)
         )
         self.kind, self.notes = _Kind.EMPTY, _Notes()
@@ -173,37 +193,58 @@ class _Reader:
         return [name for name in self.last if not KEYWORD.fullmatch(name.lstrip(MARKS))]
 
 
-def _walk(items: Sequence[Item], readers: list[_Reader], budget: Budget) -> list[_Reader]:
-    run: list[str] = []
-    for item in [*items, None]:
-        if isinstance(item, str):
-            run.append(item)
-            continue
-        budget.spend(len(readers) * (1 + len(run)))
-        readers = [reader for reader in readers if reader.read(run)]
-        run = []
-        if isinstance(item, Choice):
-            ends: list[_Reader] = []
-            for branch in item.branches:
-                budget.spend(1 + 4 * len(readers))
-                ends += _walk(branch, [_merge([reader]) for reader in readers], budget)
-            readers = _by_place(ends)
-    return readers
+class _Walk:
+    """Takes readers along every path, and joins those that meet."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._crossed: dict[object, _Reader] = {}
+
+    def through(self, items: Sequence[Item], readers: list[_Reader]) -> list[_Reader]:
+        for is_token, run in groupby(items, key=lambda item: isinstance(item, str)):
+            if is_token:
+                tokens = cast(list[str], list(run))
+                self._budget.spend(len(readers) * len(tokens))
+                readers = [reader for reader in readers if reader.read(tokens)]
+            else:
+                for choice in cast(Iterator[Choice], run):
+                    readers = self._choose(choice, readers)
+        return readers
+
+    def _choose(self, choice: Choice, readers: list[_Reader]) -> list[_Reader]:
+        self._budget.spend(1 + sum(_FORK_STEPS + len(reader.last) for reader in readers))
+        if all(reader.braces for reader in readers) and choice.contents.isdisjoint(("{", "}")):
+            for reader in readers:
+                self._cross(choice, reader)
+            return readers
+        return self._branch(choice, readers)
+
+    def _branch(self, choice: Choice, readers: list[_Reader]) -> list[_Reader]:
+        places: dict[object, list[_Reader]] = defaultdict(list)
+        for branch in choice.branches:
+            self._budget.spend(_FORK_STEPS * len(readers))
+            for end in self.through(branch, [_join([reader]) for reader in readers]):
+                places[end.place].append(end)
+        return [_join(alike) for alike in places.values()]
+
+    def _cross(self, choice: Choice, reader: _Reader) -> None:
+        """Inside a body, a choice without braces reads the same each time that it appears."""
+        key = (choice, reader.last, reader.wrapped, reader.opened)
+        if key not in self._crossed:
+            (end,) = self._branch(choice, [replace(reader, notes=_Notes())])
+            self._crossed[key] = end
+        end = self._crossed[key]
+        reader.notes = _Notes([reader.notes, end.notes])
+        reader.last, reader.wrapped, reader.opened = end.last, end.wrapped, end.opened
 
 
-def _by_place(readers: list[_Reader]) -> list[_Reader]:
-    places: dict[object, list[_Reader]] = {}
-    for reader in readers:
-        places.setdefault(reader.place, []).append(reader)
-    return [_merge(alike) for alike in places.values()]
-
-
-def _merge(alike: list[_Reader]) -> _Reader:
+def _join(alike: list[_Reader]) -> _Reader:
     """A new reader that goes on from all of these."""
-    empty = alike[0].kind is _Kind.EMPTY
-    return replace(
-        alike[0],
-        notes=_Notes(() if empty else [reader.notes for reader in alike]),
+    return _Reader(
+        alike[0].budget,
+        _Trail([reader.trail for reader in alike]),
+        *alike[0].place,
+        notes=_Notes(() if alike[0].kind is _Kind.EMPTY else [reader.notes for reader in alike]),
         last=tuple({name for reader in alike for name in reader.last}),
         wrapped=tuple({name for reader in alike for name in reader.wrapped}),
         opened=any(reader.opened for reader in alike),

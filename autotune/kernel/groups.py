@@ -134,9 +134,9 @@ def _signs(declaration: Declaration, program: _Program) -> Iterator[tuple[_Sign,
     for marked in sorted(declaration.calls):
         name = marked.lstrip(MARKS)
         if builtin.GROUP_FUNCTION.fullmatch(name) and not builtin.HARMLESS.fullmatch(name):
-            yield _Sign.GROUP, f"it calls {name}"
+            yield _Sign.GROUP, f"it calls {name[:80]}"
         elif builtin.REQUIRED_SIZE.fullmatch(name):
-            yield _Sign.GROUP, f"it has the attribute {name}"
+            yield _Sign.GROUP, f"it has the attribute {name[:80]}"
         elif not _is_known(marked, program):
             yield _Sign.UNKNOWN, f"it uses {name[:80]}, whose effect is unknown"
     for word in sorted(declaration.words):

@@ -66,6 +66,7 @@ class MacroTable:
 
     def __init__(self, budget: Budget) -> None:
         self.defined: dict[str, Meanings] = {}
+        self.version = 0  # rises with every change
         self._replaced: dict[str, Meanings] = {}  # by the branch that is being read
         self._budget = budget
 
@@ -97,6 +98,7 @@ class MacroTable:
             self.set(name, merged)
 
     def _store(self, name: str, meanings: Meanings) -> None:
+        self.version += 1
         if meanings == UNDEFINED:
             self.defined.pop(name, None)
         else:

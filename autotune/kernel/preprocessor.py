@@ -44,7 +44,7 @@ _ONCE = Macro(None, False, ())  # set under a header's path by `#pragma once`
 _UNCLEAR_CALL = "its source has a macro whose arguments are unclosed or depend on an #if"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class _End:
     """Follows an expansion, and restores the macros that were being expanded before it."""
 
@@ -75,6 +75,9 @@ def preprocess(
 class _Scanner:
     def __init__(self, table: MacroTable, headers: Headers, budget: Budget) -> None:
         self._table, self._headers, self._budget = table, headers, budget
+        # Choices are shared and never copied, so that nested ones do not multiply.
+        self._forks: dict[object, Sequence[Item]] = {}
+        self._has_comma: dict[Choice, bool] = {}
 
     def scan(
         self,
@@ -100,10 +103,12 @@ class _Scanner:
                     active = self._fork(item, pending, output, active, open_ended)
             elif isinstance(item, _End):
                 active = item.active
-            elif isinstance(item, Choice):
-                active = self._fork(item, pending, output, active, open_ended)
-            else:
+            elif isinstance(item, Directive):
                 output += self._obey(item)
+            elif self._is_settled(item):
+                output.append(item)
+            else:
+                active = self._fork(item, pending, output, active, open_ended)
         return output
 
     def _fork(
@@ -122,14 +127,35 @@ class _Scanner:
         beyond = partial(self._may_open, pending, open_ended)
         if isinstance(item, Choice):
             branches = [self.scan([*b, *tail], active, beyond) for b in self._table.each(item)]
+            output += either(branches)
         else:
-            branches = []
-            for macro in self._table.get(item):
-                rest, start = tail[::-1], list[Item]()
-                inner = self._use(item, macro, rest, start, active, beyond)
-                branches.append(start + self.scan(rest[::-1], inner, beyond))
-        output += either(branches)
+            key = (item, *tail, active, beyond(), self._table.version)
+            if key not in self._forks:
+                meanings = self._table.get(item)
+                branches = [self._try(item, macro, tail, active, beyond) for macro in meanings]
+                self._forks[key] = either(branches)
+            self._budget.spend(sum(map(_weight, self._forks[key])))
+            output += self._forks[key]
         return next((end.active for end in reversed(tail) if isinstance(end, _End)), active)
+
+    def _try(
+        self,
+        name: str,
+        macro: Macro | None,
+        tail: list[Item | _End],
+        active: frozenset[str],
+        open_ended: _Test,
+    ) -> list[Item]:
+        """What the name and the items after it become with this one meaning."""
+        pending, output = tail[::-1], list[Item]()
+        active = self._use(name, macro, pending, output, active, open_ended)
+        return output + self.scan(pending[::-1], active, open_ended)
+
+    def _is_settled(self, choice: Choice) -> bool:
+        """Whether it has nothing left to expand or obey."""
+        contents = choice.contents
+        self._budget.spend(_weight(choice))
+        return "#" not in contents and self._table.defined.keys().isdisjoint(contents)
 
     def _use(
         self,
@@ -197,7 +223,10 @@ class _Scanner:
                 level += (item == "(") - (item == ")")
                 parts = item == ","
             elif isinstance(item, Choice):
-                parts = sum(len(self._commas(branch, depth=0)) for branch in item.branches) > 0
+                if item not in self._has_comma:
+                    inside = [self._commas(branch, depth=0) for branch in item.branches]
+                    self._has_comma[item] = any(inside)
+                parts = self._has_comma[item]
             elif item.kind in ("define", "undef", "include"):
                 raise Doubt("its source has a directive among a macro's arguments")
             else:
@@ -230,6 +259,7 @@ class _Scanner:
         return firsts | {""}
 
     def _obey(self, directive: Directive) -> Sequence[Item]:
+        self._budget.spend(len(directive.text) // 2)
         if directive.kind == "define":
             name, macro = read_definition(directive.text)
             self._table.set(name, [macro])
@@ -259,6 +289,11 @@ class _Scanner:
         read = [tuple(header.items)] if all(None in guard for guard in guards) else []
         skipped = [()] if any(guard != UNDEFINED for guard in guards) else []
         return [*read, *skipped]
+
+
+def _weight(item: Item) -> int:
+    """In steps. A choice's set of tokens is searched much faster than tokens are scanned."""
+    return 1 + len(item.contents) // 8 if isinstance(item, Choice) else 1
 
 
 def _next(pending: _Pending) -> Item | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 # Marks before a name that must not be expanded again. No source can hold them: see `tokenize`.
@@ -28,8 +29,8 @@ _TOKEN = re.compile(
 _STRAY = re.compile(rf"[^ -~]|[\\{MARKS}]")
 _UNREAD_DIRECTIVES = {"include_next", "import", "embed", "__include_macros"}
 _HARMLESS_PRAGMA = re.compile(
-    r"\s*(?:(?:no)?unroll|ivdep|message|warning|(?:end)?region|mark|pack|STDC|OPENCL"
-    r"|(?:clang|GCC)\s+(?:loop|fp|diagnostic|unroll)|$)(?!\w)(?!.*(?:__cl_clang|function_pointers))"
+    r"\s*(?:(?:no)?unrol|ivdep|message|warning|(?:end)?region|mark|pack|STDC|OPENCL"
+    r"|(?:clang|GCC)\s+(?:loop|fp|diagnostic|unroll)|$)(?!.*(?:__cl_clang|function_pointers))"
 )
 
 
@@ -59,6 +60,14 @@ class Choice:
     """A place where each build has one of several runs of tokens."""
 
     branches: tuple[tuple["Item", ...], ...]
+
+    @cached_property
+    def contents(self) -> frozenset[str]:
+        """Every token inside, however deep, and `#` for any directive."""
+        items = {item for branch in self.branches for item in branch}
+        inner = [item.contents for item in items if isinstance(item, Choice)]
+        own = [item for item in items if not isinstance(item, Choice)]
+        return frozenset(item if isinstance(item, str) else "#" for item in own).union(*inner)
 
 
 @dataclass(frozen=True, eq=False)

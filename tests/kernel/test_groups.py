@@ -161,6 +161,9 @@ STILL_BLIND = {
     "a size hint": "kernel __attribute__((work_group_size_hint(8, 1, 1))) void k() {}",
     "builtins": value("convert_int_sat_rte(native_sin(vload4(0, a).x)) + atomic_inc(a) + get_work_dim()"),
     "a type by branch": value("CAT(convert_, T)(0)", CAT + "#if A\n#define T int\n#elif B\n#define T char\n#endif"),
+    "nested macros by branch": value("F(" * 40 + "0" + ")" * 40, "#if A\n#define F(x) x\n#endif"),
+    "unbalanced branches": k("#if A\nif (*a) {\n#endif\n#if A\n}\n#endif\n*a = 1;"),
+    "unbalanced branches next door": k("*a = abs(0);", "void f(int *a) {\n#if A\n{\n#endif\n#if A\n}\n#endif\n*a = abs(get_local_id(0)); }"),
     "tables": value("t[0]", "constant int t[] = {1, 2}; enum { A, B }; struct S { int x; };"),
 }  # fmt: skip
 
@@ -245,7 +248,10 @@ RUNAWAYS = {
     "doubling": value("M40", "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))),
     "doubling a name": value("D(" * 40 + "x" + ")" * 40, CAT + "#define D(x) CAT(x, x)"),
     "doubling a string": value("D(" * 40 + "x" + ")" * 40, "#define S(x) #x\n#define D(x) S(x x)"),
-    "branching": value("F(" * 40 + "0" + ")" * 40, "#if A\n#define F(x) x\n#endif"),
+    "branching names": value(
+        "D(" * 40 + "x" + ")" * 40,
+        CAT + "#if A\n#define D(x) CAT(x, 0)\n#else\n#define D(x) CAT(x, 1)\n#endif",
+    ),
     "nested calls": value("F(" * 5000 + "0" + ")" * 5000, "#define F(x) x"),
     "nested branches": "#if A\n" * 5000 + value("0") + "#endif\n" * 5000,
     "uneven branches": k("#if A\n{\n#endif\n" * 3000),
