@@ -82,6 +82,8 @@ class Chooser:
 
     def _tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen, Origin]]:
         """Today's driver first. What ran on it may exceed the kernel limit that it reports."""
+        if not self.evidence.was_tuned(global_size):
+            return
         for entry, seen in self.evidence.tuned(global_size):
             fits = not self._device.limits.objections(seen.local_size, seen.local_size)
             if entry.driver == self._device.driver and fits:
@@ -108,20 +110,15 @@ class Chooser:
         if not self.evidence.group_aware:
             return size or near.best_legal(global_size)
         # Only a tiny size may fit, where the driver has better ones.
-        if size and near.lost_to_default(size, _FAR_SLOWER) and self._allows_default(global_size):
-            return size if size == self._largest_legal(global_size) else None
-        return size
+        is_slow = size and near.lost_to_default(size, _FAR_SLOWER)
+        return None if is_slow and self._allows_default(global_size) else size
 
     def _allows_default(self, global_size: Size) -> bool:
-        return not self.evidence.group_aware or self.evidence.allows_default(
-            self._largest_legal(global_size)
-        )
-
-    def _largest_legal(self, global_size: Size) -> Size:
-        """Within the device's limits, as a driver's own choice may exceed the kernel's."""
-        limits = self._device.limits
-        sizes = combine(limits.sides(global_size, (False,) * 3), limits.group)
-        return tuple(sizes[sizes.prod(axis=1).argmax()].tolist())
+        if not self.evidence.group_aware:
+            return True
+        limits = self._device.limits  # a driver's own choice may exceed the kernel's limit
+        legal = combine(limits.sides(global_size, (False,) * 3), limits.group)
+        return self.evidence.allows_default(list(map(tuple, legal.tolist())))
 
     def _is_legal(self, size: Size, entry: Entry) -> bool:
         shrunk = entry.follows_size and self._limits.local_bytes < entry.local_bytes

@@ -76,6 +76,7 @@ class Entry:
     traits: dict[str, Any]  # of the device, to tell apart two with one name
     global_size: Size
     arguments: str  # see `arguments_digest`; empty if unknown
+    free_integers: bool  # some of those are integers other than the global size, or may be
     comparison: str  # a digest of how the output was compared; empty for all of it, by default
     # What was seen
     variants: list[Variant]  # the winner is the first size of the first

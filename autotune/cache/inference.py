@@ -56,15 +56,15 @@ class Atlas:
             device.type == "cpu", device.compute_units, limits.multiple, limits.group
         )
         places = np.log2(np.array([entry.global_size for entry, _ in pairs], np.float32))
-        self._places = places.T.copy() * _REGIONS_PER_OCTAVE
+        self._places = list(places.T.copy() * _REGIONS_PER_OCTAVE)  # by axis
         is_old = np.array([entry.driver != device.driver for entry, _ in pairs], np.float32)
         self._staleness = _OLD_DRIVER_REGIONS * is_old
         self._neighbourhood = functools.lru_cache(_REMEMBERED)(self._fit)
 
     def around(self, global_size: Size) -> "Neighbourhood":
-        distance = self._staleness.copy()
+        distance = self._staleness
         for places, side in zip(self._places, global_size, strict=True):
-            distance += np.abs(places - round(math.log2(side) * _REGIONS_PER_OCTAVE))
+            distance = distance + abs(places - round(math.log2(side) * _REGIONS_PER_OCTAVE))
         nearest = []
         for _ in range(min(_NEIGHBOURS, len(distance))):
             nearest.append(int(distance.argmin()))

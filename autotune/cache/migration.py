@@ -23,4 +23,4 @@ def _upgrade_version_1(data: dict[str, Any]) -> None:
     # A restriction may also stand for a default launch that was wrong.
     data["kind"] = "group-aware" if data["restricted"] or data["follows_size"] else "unknown"
     data["arguments"] = data["comparison"] = data["disputed"] = ""
-    data["traits"] = {}
+    data["traits"], data["free_integers"] = {}, True

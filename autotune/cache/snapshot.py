@@ -39,8 +39,8 @@ class Snapshot:
         self._answers: dict[str, Answers] = {}
 
     def ask(self, subject: Subject, question: Callable[[Answers], T]) -> T:
-        stamps = self._stamps.items()
-        if store.cache_dir() != self._folder or any(_stamp(p) != known for p, known in stamps):
+        stamps = self._stamps
+        if store.cache_dir() is not self._folder or [*map(_stamp, stamps)] != [*stamps.values()]:
             self.forget()
         try:
             return question(self._answers.get(subject.key) or self._make_answers(subject))

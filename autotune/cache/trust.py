@@ -17,6 +17,8 @@ from autotune.sizes import Size, divides, format_size
 
 Pair = tuple[Entry, Variant]
 
+_RUNS_FOR_EXTREMES = 8  # the newest
+
 
 class Portable(NamedTuple):
     """A size that may be used at global sizes other than the one it was checked at."""
@@ -55,6 +57,9 @@ class Evidence:
             return True
         return "unknown" in kinds and not self._source_is_blind()
 
+    def was_tuned(self, global_size: Size) -> bool:
+        return global_size in self._pairs_at
+
     def tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen]]:
         """The sizes checked at this very global size that nothing speaks against, best first."""
         if self.is_disputed(global_size):
@@ -92,12 +97,16 @@ class Evidence:
             return False
         return entry.driver == driver or not self.group_aware
 
-    def allows_default(self, largest_legal: Size) -> bool:
-        """May the driver choose, at a global size that allows groups up to this size?"""
+    def allows_default(self, legal: Sequence[Size]) -> bool:
+        """May the driver choose, at a global size for which these are the legal sizes?"""
         if not self.group_aware:
             return True
-        items = self._items_at_the_extremes.get(len(largest_legal), 0)
-        return math.prod(largest_legal) <= items
+        if any(entry.restricted or entry.follows_size for entry in (*self._own, *self._foreign)):
+            return False
+        # Extremes say nothing of a size that must suit a scalar, such as a tile's width.
+        runs = (pair for pair in self.pairs[:_RUNS_FOR_EXTREMES] if not pair[0].free_integers)
+        checked = ([p.seen.local_size for p in self.portable(*pair)] for pair in runs)
+        return any(_are_extremes(sizes, legal) for sizes in checked)
 
     def allows_required(self, size: Size, global_size: Size) -> bool:
         """A kernel's required size is the only one that runs, so it needs only a clean record."""
@@ -114,11 +123,12 @@ class Evidence:
 
     def is_disputed(self, global_size: Size) -> bool:
         """Sizes disagreed here, and no run since or before has shown why."""
-        judges = [entry for entry, _ in self._pairs_at.get(global_size, ())]
-        return any(
-            dispute.global_size == global_size and not any(covers(e, dispute) for e in judges)
-            for dispute in self._disputes
-        )
+        for dispute in self._disputes:
+            if dispute.global_size == global_size:
+                runs = self._pairs_at.get(global_size, ())
+                if not any(covers(entry, dispute) for entry, _ in runs):
+                    return True
+        return False
 
     def refusal(self, global_size: Size) -> NoSafeSizeError:
         remedy = "Tune the kernel for this global size"
@@ -173,21 +183,6 @@ class Evidence:
         unsettled = [entry for entry in self._disputes if self.is_disputed(entry.global_size)]
         return set().union(*(entry.disputed_sizes for entry in unsettled))
 
-    @cached_property
-    def _items_at_the_extremes(self) -> dict[int, int]:
-        """By number of axes: the largest group of a run that also checked 1, 2 and an odd size."""
-        if any(e.restricted or e.follows_size for e in (*self._own, *self._foreign)):
-            return {}
-        largest: dict[int, int] = defaultdict(int)
-        for entry, variant in self.pairs:
-            # An entry of unknown arguments is from before sizes were checked on varied data.
-            portable = self.portable(entry, variant) if entry.arguments else []
-            items = {math.prod(p.seen.local_size) for p in portable if not any(p.one_group)}
-            if {1, 2} <= items and any(count % 2 for count in items - {1}):
-                axes = len(entry.global_size)
-                largest[axes] = max(largest[axes], *items)
-        return largest
-
 
 def covers(entry: Entry, other: Entry) -> bool:
     """The first run's inputs were as hard as the other's: it would have met the same faults."""
@@ -203,6 +198,19 @@ def covers(entry: Entry, other: Entry) -> bool:
         return False
     suspects = other.wrong_sizes | other.disputed_sizes
     return entry.restricted or not any(divides(size, entry.global_size) for size in suspects)
+
+
+def _are_extremes(checked: Sequence[Size], legal: Sequence[Size]) -> bool:
+    """They include 1, 2, an odd side and the largest one, on each axis where there is a choice."""
+    if not checked or len(checked[0]) != len(legal[0]):
+        return False
+    for axis in range(len(legal[0])):
+        sides, most = {size[axis] for size in checked}, max(size[axis] for size in legal)
+        has_kinds = {1, 2} <= sides and any(side % 2 for side in sides - {1})
+        if most > 1 and not (has_kinds and most <= max(sides)):
+            return False
+    products = [math.prod(size) for size in checked]
+    return min(products) == 1 and max(products) >= max(map(math.prod, legal))
 
 
 def _pardons(entry: Entry, other: Entry) -> bool:

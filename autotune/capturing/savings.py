@@ -21,7 +21,7 @@ class Saving:
     after: str = ""
     saved_us: float = 0.0
     note: str = ""
-    stored: bool = False
+    applied: bool = False  # `autotune run` will use it
 
 
 def tune_records(
@@ -61,5 +61,8 @@ def _tune(record: Record, budget: float | None, progress: Progress) -> Saving:
         speedup, gain, note = result.speedup or 1, result.gain, "stored"
     if not gain:
         return Saving(record, before, note="no gain")
+    applied = not given and not any(trial.harmful for trial in result.rejected)
+    if not (applied or given):
+        note = "not applied: some sizes went wrong"
     saved_us = record.device_us * (1 - 1 / speedup)
-    return Saving(record, before, format_size(result.local_size), saved_us, note, stored=not given)
+    return Saving(record, before, format_size(result.local_size), saved_us, note, applied)

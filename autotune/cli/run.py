@@ -50,7 +50,7 @@ def _report(records: list[Record], budget: float | None) -> None:
     total_us = sum(record.device_us for record in records) or 1
     headers = ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""]
     print_table(headers, [_row(saving, total_us) for saving in savings], err)
-    saved = format_time(sum(saving.saved_us for saving in savings if saving.stored))
+    saved = format_time(sum(saving.saved_us for saving in savings if saving.applied))
     err.print(f"Of {format_time(total_us)} in kernels, `autotune run` saves ~{saved}.")
 
 

@@ -3,6 +3,8 @@
 The search and the run-time lookup both fit a Gaussian process on these. Times are logarithms.
 """
 
+import math
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +38,8 @@ def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Float
     weights, scales = fitted.prior, fitted.length_scales
     sides = sizes.T.astype(np.float32, order="C")
     whole = np.array(global_size, np.float32)[:, None]
-    items = sides.prod(axis=0)
-    groups = np.ceil(whole / sides).prod(axis=0)
+    items = reduce(np.multiply, sides)  # quicker than prod() over so few rows
+    groups = reduce(np.multiply, np.ceil(whole / sides))
     log_sides, log_items = np.log2(sides), np.log2(items)
 
     # A GPU fills its SIMD lanes from the whole group, a CPU only along the first axis.
@@ -60,7 +62,7 @@ def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Float
     if not hardware.cpu:
         over_limit = np.float32(weights.over_limit) * (items > hardware.group_limit)
         prior += weights.depth * log_sides[2:].sum(axis=0) + over_limit
-    prior += np.log(groups * items / whole.prod())  # the work that padding adds
+    prior += np.log(groups * items / np.float32(math.prod(global_size)))  # the work that padding adds
 
     features = [
         log_sides[0] / scales.first_side_octaves,

@@ -16,9 +16,9 @@ def odd_shapes(
 ) -> list[int]:
     """Rows of `sizes` that have every trait that no tried size has, favouring fast ones."""
     items = sizes.prod(axis=1)
-    traits = [items <= SHAPES.few_items, (items % 2 == 1) & (items > 1)]
+    traits = [items <= SHAPES.few_items]
     for side, whole in zip(sizes.T, global_size, strict=True):
-        traits += [side & (side - 1) != 0, side > 1, side < whole]
+        traits += [side == 2, (side % 2 == 1) & (side > 1), side & (side - 1) != 0, side < whole]
     traits += [a > b for a, b in itertools.permutations(sizes.T[:2], 2)]
     return _covering(traits, prior, tried)
 

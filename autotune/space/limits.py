@@ -64,11 +64,18 @@ class Limits:
     def sides(self, global_size: Size, free: tuple[bool, ...]) -> list[Sizes]:
         """The sides that each axis allows. One that is `free` need not divide the global size."""
         result = []
-        for whole, most, any_side in zip(global_size, self.axes, free, strict=False):
-            # Trial division up to the limit, so a huge prime costs no more than any number.
-            sides = np.arange(1, min(most, self.device_group, most if any_side else whole) + 1)
-            result.append(sides if any_side else sides[whole % sides == 0])
+        for whole, axis_limit, any_side in zip(global_size, self.axes, free, strict=False):
+            most = min(axis_limit, self.device_group)
+            result.append(np.arange(1, most + 1) if any_side else _divisors(whole, most))
         return result
+
+
+def _divisors(whole: int, most: int) -> Sizes:
+    """Ascending. Trial division stops at the limit, so a huge prime costs no more than others."""
+    trials = np.arange(1, min(most, math.isqrt(whole)) + 1)
+    small = trials[whole % trials == 0].tolist()
+    large = [whole // side for side in reversed(small) if side < whole // side <= most]
+    return np.array(small + large)
 
 
 def combine(sides: list[Sizes], most: int) -> Sizes:

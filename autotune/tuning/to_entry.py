@@ -1,6 +1,7 @@
 """What a tuning run found, as a cache entry."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from autotune.cache.entry import Entry, Seen, Variant, arguments_digest, format_
 from autotune.candidate import Candidate, Trial
 from autotune.kernel.code import digest_of
 from autotune.measure.launcher import Launcher
-from autotune.opencl.arguments import Local
+from autotune.opencl.arguments import Argument, Local
 from autotune.sizes import Size
 from autotune.tuning.listing import Listing
 from autotune.tuning.outcome import Outcome, eligible, is_group_aware
@@ -22,11 +23,13 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
     """What is known before the run: the kernel, the device and the inputs."""
     session, problem, limits = listing.session, listing.problem, listing.build.limits
     use, device = listing.group_use, session.device
-    values = [
-        arg.size if isinstance(arg, Local) and not problem.follows_size else
-        arg if isinstance(arg, bytes) else None
-        for arg in launcher.invocation(launcher.example).args
-    ]  # fmt: skip
+    example = launcher.invocation(launcher.example)
+    scalars = [_scalar(arg, problem.follows_size) for arg in example.args]
+    integers = {
+        int.from_bytes(arg, sys.byteorder)
+        for arg, info in zip(example.args, example.info.signature, strict=True)
+        if isinstance(arg, bytes) and not info.type.startswith(("float", "double", "half"))
+    }
     exempt = sorted(index for index, array in launcher.reference.arrays.items() if not array)
     lenient = problem.observe or exempt or (problem.rtol, problem.atol) != (None, None)
     how = behaviour_of(problem.observe), exempt, problem.rtol, problem.atol
@@ -37,7 +40,8 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
         driver=device.driver,
         traits={"compute_units": device.compute_units, "global_bytes": device.global_bytes},
         global_size=problem.global_size,
-        arguments=arguments_digest(problem.global_size, problem.global_offset, values),
+        arguments=arguments_digest(problem.global_size, problem.global_offset, scalars),
+        free_integers=not integers <= {*problem.global_size, math.prod(problem.global_size)},
         comparison=digest_of(*how)[:12] if lenient else "",
         variants=[Variant(problem.macros_for(launcher.example))],
         disputed="",
@@ -94,6 +98,12 @@ def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcom
         complete=outcome.complete and bool(right),
         tuned_at=_now(),
     )
+
+
+def _scalar(arg: Argument, follows_size: bool) -> bytes | int | None:
+    if isinstance(arg, Local) and not follows_size:
+        return arg.size
+    return arg if isinstance(arg, bytes) else None
 
 
 def _variants(

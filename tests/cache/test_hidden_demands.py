@@ -23,13 +23,13 @@ DEMANDS = {
     "one group a row": "x == get_global_size(0)",
     "tied to a scalar": "tile % x == 0",
 }
-# Where the demand is not met, the last work-item of each group takes another's input. Flat data
+# Where the demand is not met, the last work-item of each group takes the first input. Flat data
 # hides that altogether, and the maximum of other data nearly always does.
 KERNEL = """kernel void k(global const int *in, global int *out, int tile) {
     size_t x = get_local_size(0), y = get_local_size(1);
     size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
     bool is_last = get_local_id(0) == x - 1 && get_local_id(1) == y - 1;
-    out[i] = in[is_last && !(DEMAND) ? i ^ 1 : i]; }"""
+    out[i] = in[is_last && !(DEMAND) ? 0 : i]; }"""
 WIDTHS, HEIGHTS = [12, 16, 24, 48, 64], [2, 4, 6, 12]
 EASY_TILE, HARD_TILE = 2 * 3 * 5 * 7 * 64, 4
 

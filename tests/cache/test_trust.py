@@ -125,7 +125,7 @@ EXTREMES = "256:20.00 3:90.00 2:95.00 1:99.00"
         (aware((768,), EXTREMES.replace("3:90.00 ", "")), 7 * 11, (1,)),
         (aware((768,), EXTREMES, wrong="6"), 7 * 11, (1,)),
         (aware((768,), EXTREMES, restricted=True), 7 * 11, (1,)),
-        (aware((768,), EXTREMES, arguments=""), 7 * 11, (1,)),
+        (aware((768,), EXTREMES, free_integers=True), 7 * 11, (1,)),
         (aware((768,), "256:20.00 2:95.00"), 7 * 11, "unsafe"),
     ],
 )
@@ -222,3 +222,9 @@ def test_sizes_whose_arguments_follow_them_are_dropped_when_local_memory_shrinks
     old = aware((1024,), "256:1.00", driver="0.9", follows_size=True, local_bytes=49152)
     assert answer((1024,), old)[0] == (256,)
     assert answer((1024,), old, limits=replace(LIMITS, local_bytes=32768))[0] == "unsafe"
+
+
+def test_the_extremes_count_for_each_axis():
+    sides = "16x4:20.00 1x3:90.00 2x2:95.00 1x1:99.00"
+    assert answer((7, 1), aware((32, 12), sides))[0] == (1, 1)
+    assert answer((7, 1), aware((96, 12), sides + " 3x1:99.00"))[0] is None

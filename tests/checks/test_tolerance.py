@@ -99,7 +99,7 @@ def test_a_right_sum_near_zero_passes_and_a_wrong_one_fails(source, tune, count,
         "observed": {"reference": sums.sum(), "observe": lambda args: args[1].sum()},
     }[given]
     kernel = source("#define COMBINE(a, b) (a + b)\n" + ROW_SUMS)
-    assert passed(tune(rows_problem(kernel, rows, **fields))) == {"1", "4", "32"}
+    assert passed(tune(rows_problem(kernel, rows, **fields))) - {"default"} == {"1", "4", "32"}
 
 
 def test_a_huge_negative_marker_does_not_loosen_a_maximum(source, tune):

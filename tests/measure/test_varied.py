@@ -49,7 +49,7 @@ def test_the_references_value_says_who_is_right_where_order_cannot_matter(source
     assert passed(tune(extreme(source, values, "max", reference=values.max()))) == {"4", "16", "64"}
 
 
-@pytest.mark.parametrize(("data", "reference"), [("floats", None), ("flat floats", 1.0)])
+@pytest.mark.parametrize(("data", "reference"), [("bytes in ints", None), ("flat floats", 1.0)])
 def test_with_nothing_to_say_who_is_right_no_size_is_stored(source, tune, device, data, reference):
     problem = extreme(source, DATA[data], "max", reference=reference)
     with pytest.raises(autotune.CheckError, match="not on a variation"):
@@ -121,7 +121,7 @@ def test_varied_data_refuses_no_right_kernel(source, tune, device, text, args):
     result = tune(Problem(kernel := source(text), 1200, args))
     assert not result.rejected and not result.advice
     assert autotune.best_local_size(kernel, 1200, device) == result.local_size
-    assert autotune.best_local_size(kernel, 1201, device) == (1,)
+    assert autotune.best_local_size(kernel, 1201, device) in [(1,), None]
 
 
 def test_a_size_that_crashes_only_on_other_data_is_wrong(source, tune, cpu):

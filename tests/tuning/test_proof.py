@@ -17,7 +17,7 @@ def test_padding_that_only_reads_past_the_end_is_caught(source, tune, device, va
     count = {1: [(values == value).sum()]}
     args = [values, np.zeros(1, np.int32)]
     result = tune(Problem(kernel, 1009, args, pad=True, reference=count, local_sizes=[1, 2, 64]))
-    assert result.local_size == (1,) and "reads past the end" in result.rejected[0].reason
+    assert result.local_size == (1,) and "reads past the end" in result.rejected[-1].reason
     assert autotune.best_launch(kernel, 1013, device).global_size == (1013,)
     assert autotune.best_local_size(kernel, 64, device)  # the padding is at fault, not the sizes
 
