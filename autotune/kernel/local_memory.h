@@ -7,6 +7,7 @@ typedef struct {
 } autotune_array;
 
 typedef struct {
+    ulong group;      // the one that it belongs to
     ulong own, first; // where this record and the group's first array lie in the buffer
     ulong total;      // the buffer's size
     ulong stride;     // from one array to the next
@@ -21,15 +22,22 @@ typedef struct {
 // What a function sees that is not handed the record. Its accesses go unchecked.
 enum { autotune_watch = 0 };
 
-// The record of this group, or 0 if it is not to run. `runs` has the length of three runs of
-// groups, the starts of the second and third, and the size of a record.
-__global autotune_record *autotune_find(__global char *scratch, ulong4 runs)
+ulong autotune_group(void)
 {
     ulong row = get_group_id(2) * get_num_groups(1) + get_group_id(1);
-    ulong group = row * get_num_groups(0) + get_group_id(0);
+    return row * get_num_groups(0) + get_group_id(0);
+}
+
+// The record of this group, or of another if this one is not to run. It is always a real record,
+// because Intel's compiler reads from it before testing whether the group runs.
+// `runs` has the length of three runs of groups, the starts of the second and third, and the size
+// of a record.
+__global autotune_record *autotune_find(__global char *scratch, ulong4 runs)
+{
+    ulong group = autotune_group();
     ulong run = group >= runs.s2 ? 2 : group >= runs.s1 ? 1 : 0;
-    ulong place = group - (run == 2 ? runs.s2 : run == 1 ? runs.s1 : 0);
-    if (place >= runs.s0) return 0;
+    ulong start = run == 2 ? runs.s2 : run == 1 ? runs.s1 : 0;
+    ulong place = min(group - start, runs.s0 - 1);
     return (__global autotune_record *)(scratch + (run * runs.s0 + place) * runs.s3);
 }
 

@@ -34,7 +34,7 @@ _ATOMIC = re.compile(r"atom(?:ic)?_\w+")
 _WRAPPER = """
 __kernel void autotune_guarded({declared}) {{
     AUTOTUNE_PARAMETER = autotune_find(autotune_scratch, autotune_runs);
-    if (autotune_watch) {name}({passed});
+    if (autotune_watch->group == autotune_group()) {name}({passed});
 }}
 """
 

@@ -49,16 +49,14 @@ class Scratch:
     @property
     def runs(self) -> bytes:
         """The argument that tells the kernel which groups run."""
-        length = self._run_length
-        starts = [(self.groups - length) // 2, self.groups - length]
-        if self.only_first or self.groups <= _RUNS * length:
-            starts = [length, 2 * length]
-        return np.array([length, *starts, self._record.itemsize], np.uint64).tobytes()
+        words = [self._run_length, *self._run_starts[1:], self._record.itemsize]
+        return np.array(words, np.uint64).tobytes()
 
     def prepare(self, queue: cl.CommandQueue, memory: Memory) -> None:
         """Write the records and the guards."""
         records = np.zeros(self._running, self._record)
         numbers = np.arange(len(records))
+        records["group"] = np.add.outer(self._run_starts, range(self._run_length)).ravel()
         records["own"] = numbers * self._record.itemsize
         records["first"] = _FRONT_BYTES + _GUARD_BYTES + numbers * len(self.sizes) * self._stride
         records["total"], records["stride"] = self.total_bytes, self._stride
@@ -107,6 +105,13 @@ class Scratch:
         return max(1, min(_RUN_GROUPS, _RUN_ITEMS // self.group_items, _RUN_BYTES // group_bytes))
 
     @property
+    def _run_starts(self) -> list[int]:
+        length = self._run_length
+        if self.only_first or self.groups <= _RUNS * length:
+            return [0, length, 2 * length]
+        return [0, (self.groups - length) // 2, self.groups - length]
+
+    @property
     def _running(self) -> int:
         return _RUNS * self._run_length
 
@@ -116,7 +121,7 @@ class Scratch:
 
     @property
     def _record(self) -> np.dtype[np.void]:
-        head = ("own", "first", "total", "stride", "room", "guard", "count")
+        head = ("group", "own", "first", "total", "stride", "room", "guard", "count")
         arrays = ("arrays", [("size", "u8"), ("strayed", "u8")], (len(self.sizes),))
         return np.dtype([*((name, "u8") for name in head), arrays])
 

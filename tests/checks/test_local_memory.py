@@ -230,6 +230,43 @@ def test_oclgrind_agrees(source, runtime, tmp_path, monkeypatch):
         pool.shutdown()
 
 
+# Right at every size and shape. `l` and `g` count through all dimensions.
+ANY_SIZE = {
+    "halo": f"""t[l + 3] = in[g]; if (l < 3) {{ t[l] = in[g]; t[l + n + 3] = in[g]; }} {SYNC}
+        float s = 0; for (int j = 0; j < 7; j++) s += t[l + j];
+        out[g] = s;""",
+    "barriers in a loop": f"""t[l] = in[g];
+        for (int h = 1; h < n; h *= 2) {{ {SYNC} if (l % (2 * h) == 0 && l + h < n) t[l] += t[l + h]; }}
+        if (!l) out[g] = t[0];""",
+    "barriers in a helper": "out[g] = mirror(t, l, n, in[g]) + mirror(t + 1, l, n, 2);",
+    "early returns": f"""if (get_group_id(0) % 3 == 1) return;
+        t[l] = in[g]; {SYNC} if (l & 1) return;
+        out[g] = t[n - 1 - l];""",
+}  # fmt: skip
+
+
+def at_any_size(body):
+    return f"""float mirror(local float *p, int l, int n, float x) {{
+    {SYNC} p[l] = x; {SYNC} return p[n - 1 - l]; }}
+kernel void k(global const float *in, global float *out) {{
+    local float t[8200];
+    int l = get_local_id(1) * get_local_size(0) + get_local_id(0);
+    int n = get_local_size(0) * get_local_size(1);
+    int g = get_global_id(1) * get_global_size(0) + get_global_id(0);
+    {body}
+}}"""
+
+
+@pytest.mark.parametrize("runtime", ["main", "intel"], indirect=True)
+@pytest.mark.parametrize("name", ANY_SIZE)
+def test_tiny_groups_of_a_large_launch(source, runtime, name):
+    """So many are idle that a record for each would lie far outside the buffer."""
+    problem = Problem(source(at_any_size(ANY_SIZE[name])), (2100, 1050), buffers(2100 * 1050))
+    with checking(problem, runtime) as (_, verdict):
+        for size in [(1, 1), (2, 1), (3, 1), (5, 1), (7, 1), (1, 3), (3, 5)]:
+            assert verdict(*size) is None
+
+
 @pytest.mark.parametrize(
     "access", ["t[16 * l + j] = j", "put(t, 16 * l + j)", "put(t, -16 * l - j)"]
 )
