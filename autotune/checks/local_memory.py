@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from autotune.checks.check import Fault
@@ -24,10 +25,20 @@ from autotune.worker.workspace import BuildKey, Job, Refused
 
 # The copy needs more registers than the kernel, yet must launch in groups of 1024.
 _NVIDIA_FLAG = "-cl-nv-maxrregcount=64"
+# Of each variant's copy. A hang costs the whole time limit, a crash only a restart.
+_MOST_LOSSES, _MOST_HANGS = 8, 2
 
 
 class CannotTell(Exception):
-    """The text says why, as a clause for users."""
+    """The text says why, as a clause for users.
+
+    `copy_was_lost` if the copy crashed or hung in this very launch. The kernel may do the same,
+    which only its own launch can show.
+    """
+
+    def __init__(self, why: str, copy_was_lost: bool = False) -> None:
+        super().__init__(why)
+        self.copy_was_lost = copy_was_lost
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class LocalMemoryCheck:
         self._session = session
         self._copies: dict[BuildKey, GuardedCopy | _Unchecked | None] = {}
         self._driver_choices: dict[tuple[object, ...], Size | None] = {}
+        self._losses = defaultdict[BuildKey, list[WorkerLost]](list)
 
     def fault(self, invocation: Invocation, job: Job, timeout_s: float) -> Fault | None:
         """Why the launch of `job` would overrun local memory, if it would.
@@ -52,11 +64,23 @@ class LocalMemoryCheck:
         if not (copy := self._copy(invocation)):
             return None
         local_size = job.local_size or self._driver_choice(invocation, job, timeout_s)
-        overrun = self._launch(copy, invocation, replace(job, local_size=local_size), timeout_s)
+        try:
+            overrun = self._launch(copy, invocation, replace(job, local_size=local_size), timeout_s)
+        except WorkerLost as lost:
+            self._count_loss(invocation.build, lost)
+            why = f"while running a guarded copy, {lost.reason}"
+            raise CannotTell(why, copy_was_lost=True) from lost
         if not overrun:
             return None
         verb, name = "writes" if overrun.wrote else "reads", copy.arrays[overrun.array]
         return Fault(f"{verb} outside __local {name}, which has {overrun.size} bytes")
+
+    def _count_loss(self, key: BuildKey, lost: WorkerLost) -> None:
+        losses = self._losses[key]
+        losses.append(lost)
+        hangs = sum(loss.timed_out for loss in losses)
+        if len(losses) >= _MOST_LOSSES or hangs >= _MOST_HANGS:
+            self._copies[key] = _Unchecked(f"a guarded copy crashed or hung {len(losses)} times")
 
     def _copy(self, invocation: Invocation) -> GuardedCopy | None:
         """Built and in the worker. None if there is no local memory."""

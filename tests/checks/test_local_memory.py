@@ -43,10 +43,10 @@ def checking(problem, device):
     with open_session(problem, device) as session:
         check = LocalMemoryCheck(session)
 
-        def verdict(*size, **parameters):
+        def verdict(*size, timeout_s=60, **parameters):
             invocation = session.invocation(Candidate(size or (1,), parameters))
             invocation = replace(invocation, local_size=size or None)
-            fault = check.fault(invocation, session.job(invocation), 60)
+            fault = check.fault(invocation, session.job(invocation), timeout_s)
             assert not (fault and fault.overran)
             return fault and fault.reason
 
@@ -397,5 +397,44 @@ def test_a_build_that_kills_the_compiler_is_not_tried_again(source, device, monk
     with checking(problem_of(source, CASES["array"][0]), device) as (session, verdict):
         monkeypatch.setattr(session, "build_copy", die)
         for _ in range(2):
-            with pytest.raises(CannotTell, match="the worker died"):
+            with pytest.raises(CannotTell, match="the worker died") as raised:
                 verdict(64)
+            assert not raised.value.copy_was_lost
+
+
+@pytest.mark.parametrize(
+    ("harm", "timeout_s", "reason"),
+    [
+        ("out[(long)n << 38] = 1;", 60, "the worker died"),
+        ("while (((volatile global float *)in)[0] == 0);", 0.5, "no answer"),
+    ],
+)
+def test_a_lost_copy_convicts_no_size(source, cpu, harm, timeout_s, reason):
+    text = kernel(f"local float t[64]; {PAIRS} if (n == 32) {harm}")
+    with checking(problem_of(source, text), cpu) as (session, verdict):
+        assert verdict(64) is None
+        with pytest.raises(CannotTell, match=reason) as raised:
+            verdict(32, timeout_s=timeout_s)
+        assert raised.value.copy_was_lost
+        session.restart()
+        assert [verdict(64), verdict(128)] == [None, WRITES]
+
+
+@pytest.mark.parametrize(("timed_out", "tries"), [(False, 8), (True, 2)])
+def test_a_copy_that_is_lost_often_is_given_up(source, device, monkeypatch, timed_out, tries):
+    def lose(request, *more, **named):
+        if isinstance(request, requests.FindLocalOverrun):
+            raise WorkerLost("it is gone", timed_out)
+        return ask(request, *more, **named)
+
+    problem = problem_of(source, CASES["array"][0], parameters={"A": [0, 1]})
+    with checking(problem, device) as (session, verdict):
+        ask, were_lost = session.worker.ask, []
+        monkeypatch.setattr(session.worker, "ask", lose)
+        for _ in range(tries + 2):
+            with pytest.raises(CannotTell) as raised:
+                verdict(64, A=0)
+            were_lost.append(raised.value.copy_was_lost)
+        assert were_lost == [True] * tries + [False] * 2
+        monkeypatch.setattr(session.worker, "ask", ask)
+        assert verdict(128, A=1) == WRITES
