@@ -1,19 +1,17 @@
 """No access lies outside `__local` memory. A guarded copy finds out, before the real launch."""
 
+from __future__ import annotations
+
 import math
 import operator
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from autotune.checks.check import Fault
 from autotune.errors import BuildError, ProblemError
-from autotune.kernel.local_memory import (
-    OVERHEAD_BYTES,
-    GuardedCopy,
-    guarded_copy,
-    has_own_local_memory,
-    why_not_built,
-)
+from autotune.kernel.local_memory.presence import OVERHEAD_BYTES, has_own_local_memory
 from autotune.opencl.arguments import Local
 from autotune.opencl.local_scratch import Overrun, Scratch
 from autotune.problem import Problem
@@ -22,6 +20,9 @@ from autotune.worker.client import WorkerLost
 from autotune.worker.requests import FindDriverChoice, FindLocalOverrun, Inspect, Restore
 from autotune.worker.session import Invocation, Session
 from autotune.worker.workspace import BuildKey, Job, Refused
+
+if TYPE_CHECKING:
+    from autotune.kernel.local_memory.guarded import GuardedCopy
 
 # The copy needs more registers than the kernel, yet must launch in groups of 1024.
 _NVIDIA_FLAG = "-cl-nv-maxrregcount=64"
@@ -88,10 +89,10 @@ class LocalMemoryCheck:
         try:
             if key not in self._copies:
                 self._copies[key] = self._first_build(invocation)
-            elif isinstance(known := self._copies[key], GuardedCopy):
+            elif (known := self._copies[key]) and not isinstance(known, _Unchecked):
                 self._session.build_copy(_key_of_copy(key), known.code)
         except BuildError as error:
-            self._copies[key] = _Unchecked(why_not_built(error))
+            self._copies[key] = _Unchecked(_why_not_built(error))
         except WorkerLost as lost:
             self._copies[key] = _Unchecked(f"while building a guarded copy, {lost.reason}")
         if isinstance(copy := self._copies[key], _Unchecked):
@@ -103,6 +104,8 @@ class LocalMemoryCheck:
         has_arguments = any(argument.kind == "local" for argument in info.signature)
         if not (has_arguments or has_own_local_memory(code, info.limits.kernel_local_bytes)):
             return None
+        from autotune.kernel.local_memory.guarded import guarded_copy  # milliseconds to import
+
         if "NVIDIA" in self._session.device.platform:
             code = replace(code, flags=(*code.flags, _NVIDIA_FLAG))
         key = _key_of_copy(invocation.build)
@@ -170,6 +173,15 @@ def is_vouched_for(problem: Problem, invocation: Invocation) -> bool:
     indexes = [info.index for info in invocation.info.signature if info.kind == "local"]
     follow = callable(problem.args) or all(callable(problem.args[index]) for index in indexes)
     return bool(indexes) and follow and limits.kernel_local_bytes <= OVERHEAD_BYTES
+
+
+def _why_not_built(error: BuildError) -> str:
+    """A clause for users about a copy that does not compile."""
+    if "autotune_no_sub_groups" in str(error):
+        return "it uses sub-groups, whose size may change when it is checked"
+    if re.search(r"variable.*(global|an) address space", str(error)):
+        return "its __local arrays are declared by a macro or in a header"
+    return f"a copy with guarded __local memory does not build ({error.first_error})"
 
 
 def _key_of_copy(key: BuildKey) -> BuildKey:

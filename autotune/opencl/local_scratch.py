@@ -2,8 +2,8 @@
 
     records | slack | margin | guard array guard, for each array of each group | margin | slack
 
-The records are those of `kernel/local_memory.h`. Guards and margins hold random bytes and are
-examined. The slack only keeps a far overrun from doing harm.
+The records are those of `kernel/local_memory/prelude.h`. Guards and margins hold random bytes and
+are examined. The slack only keeps a far overrun from doing harm.
 """
 
 import functools

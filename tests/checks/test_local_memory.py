@@ -9,7 +9,7 @@ import autotune
 from autotune import Problem
 from autotune.candidate import Candidate
 from autotune.checks.local_memory import CannotTell, LocalMemoryCheck
-from autotune.kernel.local_memory import guarded_copy
+from autotune.kernel.local_memory.guarded import guarded_copy
 from autotune.worker import pool, requests
 from autotune.worker.client import WorkerLost
 from autotune.worker.session import open_session
@@ -200,7 +200,7 @@ def test_verdicts(source, runtime, name, monkeypatch):
         return guarded_copy(code, signature, check_accesses=True)
 
     # Falling back on the guards alone would hide a mistake in the rewriting.
-    monkeypatch.setattr("autotune.checks.local_memory.guarded_copy", always_checked)
+    monkeypatch.setattr("autotune.kernel.local_memory.guarded.guarded_copy", always_checked)
     text, fault = CASES[name]
     with checking(problem_of(source, text), runtime) as (_, verdict):
         assert [verdict(64), verdict(128), verdict(64)] == [None, fault, None]

@@ -1,7 +1,8 @@
 import pytest
 
 from autotune.kernel.code import Code
-from autotune.kernel.local_memory import guarded_copy, has_own_local_memory
+from autotune.kernel.local_memory.guarded import guarded_copy
+from autotune.kernel.local_memory.presence import has_own_local_memory
 from autotune.kernel.signature import ArgInfo
 
 OTHER = "kernel void other() { local int t[4]; }"
@@ -49,6 +50,14 @@ def test_arguments_come_before_declarations():
 )
 def test_the_driver_and_the_source_are_both_witnesses(text, reported_bytes, expected):
     assert has_own_local_memory(Code(text, "k"), reported_bytes) == expected
+
+
+def test_the_rewriter_is_not_imported_for_a_kernel_without_local_memory(python):
+    script = """import sys, autotune.checks.local_memory as check
+from autotune.kernel.code import Code
+check.has_own_local_memory(Code("kernel void k() { get_local_id(0); }", "k"), 0)
+print(*[name for name in sys.modules if ".kernel.local_memory." in name])"""
+    assert python("-c", script).stdout.split() == ["autotune.kernel.local_memory.presence"]
 
 
 def test_only_atomics_and_the_like_let_a_group_wait():
