@@ -71,10 +71,7 @@ class LocalMemoryCheck:
             self._count_loss(invocation.build, lost)
             why = f"while running a guarded copy, {lost.reason}"
             raise CannotTell(why, copy_was_lost=True) from lost
-        if not overrun:
-            return None
-        verb, name = "writes" if overrun.wrote else "reads", copy.arrays[overrun.array]
-        return Fault(f"{verb} outside __local {name}, which has {overrun.size} bytes")
+        return Fault(_reason(overrun, copy.arrays[overrun.array])) if overrun else None
 
     def _count_loss(self, key: BuildKey, lost: WorkerLost) -> None:
         losses = self._losses[key]
@@ -173,6 +170,12 @@ def is_vouched_for(problem: Problem, invocation: Invocation) -> bool:
     indexes = [info.index for info in invocation.info.signature if info.kind == "local"]
     follow = callable(problem.args) or all(callable(problem.args[index]) for index in indexes)
     return bool(indexes) and follow and limits.kernel_local_bytes <= OVERHEAD_BYTES
+
+
+def _reason(overrun: Overrun, name: str) -> str:
+    if overrun.kind == "row":
+        return f"indexes past a row of __local {name}"
+    return f"{overrun.kind}s outside __local {name}, which has {overrun.size} bytes"
 
 
 def _why_not_built(error: BuildError) -> str:

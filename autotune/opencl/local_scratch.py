@@ -10,6 +10,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyopencl as cl
@@ -29,7 +30,7 @@ _RUN_ITEMS, _RUN_BYTES = 4096, 256 << 10
 class Overrun:
     array: int  # its place among the arrays
     size: int
-    wrote: bool  # rather than only read
+    kind: Literal["write", "read", "row"]  # the last stays inside the array
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Scratch:
         cl.enqueue_copy(queue, memory.handle, self._pattern, dst_offset=start)
 
     def arrays(self, memory: Memory) -> Array:
-        """`size` and `strayed` of each array of each group, as the launch left them."""
+        """The entry of each array of each group, as the launch left them."""
         records = memory.read(0, self._running * self._record.itemsize)
         return records.view(self._record)["arrays"]
 
@@ -77,8 +78,11 @@ class Scratch:
         # A checked access knows its array, while a long overrun marks the guards of others too.
         strayed = np.flatnonzero(arrays["strayed"].any(axis=0)).tolist()
         if strayed and written not in strayed:
-            return Overrun(strayed[0], sizes[strayed[0]], wrote=False)
-        return None if written is None else Overrun(written, sizes[written], wrote=True)
+            return Overrun(strayed[0], sizes[strayed[0]], "read")
+        if written is not None:
+            return Overrun(written, sizes[written], "write")
+        past_row = np.flatnonzero(arrays["past_row"].any(axis=0)).tolist()
+        return Overrun(past_row[0], sizes[past_row[0]], "row") if past_row else None
 
     def _first_written(self, memory: Memory, sizes: Sequence[int]) -> int | None:
         """The array that is nearest to the first changed byte outside them all."""
@@ -122,7 +126,8 @@ class Scratch:
     @property
     def _record(self) -> np.dtype[np.void]:
         head = ("group", "own", "first", "total", "stride", "room", "guard", "count")
-        arrays = ("arrays", [("size", "u8"), ("strayed", "u8")], (len(self.sizes),))
+        entry = [("size", "u8"), ("strayed", "u8"), ("past_row", "u8")]
+        arrays = ("arrays", entry, (len(self.sizes),))
         return np.dtype([*((name, "u8") for name in head), arrays])
 
     @property

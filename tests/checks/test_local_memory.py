@@ -8,6 +8,7 @@ import pytest
 import autotune
 from autotune import Problem
 from autotune.candidate import Candidate
+from autotune.checks.check import Fault
 from autotune.checks.local_memory import CannotTell, LocalMemoryCheck
 from autotune.kernel.local_memory.guarded import guarded_copy
 from autotune.worker import pool, requests
@@ -194,13 +195,18 @@ CASES = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_verdicts(source, runtime, name, monkeypatch):
+@pytest.fixture
+def no_fallback(monkeypatch):
+    """Falling back on the guards alone would hide a mistake in the rewriting."""
+
     def always_checked(code, signature, check_accesses):
         return guarded_copy(code, signature, check_accesses=True)
 
-    # Falling back on the guards alone would hide a mistake in the rewriting.
     monkeypatch.setattr("autotune.kernel.local_memory.guarded.guarded_copy", always_checked)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdicts(source, runtime, name, no_fallback):
     text, fault = CASES[name]
     with checking(problem_of(source, text), runtime) as (_, verdict):
         assert [verdict(64), verdict(128), verdict(64)] == [None, fault, None]
@@ -228,6 +234,47 @@ def test_oclgrind_agrees(source, runtime, tmp_path, monkeypatch):
                     assert ours == theirs, (name, size, said[:300])
     finally:
         pool.shutdown()
+
+
+def test_an_index_past_a_row(source, runtime, no_fallback):
+    text = f"""#define AT(y, x) tile[y][x]
+    float get(local float rows[16][16], int y, int x) {{ return rows[y][x]; }}
+    kernel void k(global float *out, int form) {{
+        local float tile[16][16]; local int cube[4][16][16];
+        int x = get_local_id(0), y = get_local_id(1); float s = 0;
+        if (form == 0) tile[y][x] = 1;
+        if (form == 1) s = AT(y, x);
+        if (form == 2) s = get(tile, y, x);
+        if (form == 3) s = tile[y | 1][15 - x];
+        if (form == 4) cube[1][y][x] = 1;
+        if (form == 5) s = cube[y & 1][x][0];
+        if (form == 6) atomic_inc(&cube[0][y][x]);
+        {SYNC} out[get_global_id(0)] = s + tile[0][0] + cube[0][0][0]; }}"""
+    problem = Problem(source(text), (32, 16), [np.zeros(32, np.float32), np.int32(0)])
+    with open_session(problem, runtime) as session:
+        check = LocalMemoryCheck(session)
+        for form, name in enumerate(["tile"] * 4 + ["cube"] * 3):
+            faults = []
+            for size in [(16, 16), (32, 1)]:
+                invocation = session.invocation(Candidate(size))
+                job = session.job(invocation)
+                job = replace(job, args=(job.args[0], np.int32(form).tobytes()))
+                faults.append(check.fault(invocation, job, 60))
+            assert faults == [None, Fault(f"indexes past a row of __local {name}")], form
+
+
+def test_what_only_looks_like_an_index_past_a_row(source, runtime, no_fallback):
+    body = f"""local float t[8][16], c[2][8][16]; local row rows[2]; local float *p[2] = {{t[0], t[1]}};
+    int y = l & 3, once = 0; rows[l & 1] = in;
+    t[0][l] = AT(FIRST, l) + t[1 - 1][l]; c[l & 1][0][l] = c[0][0][l + 128]; {SYNC}
+    local float *end = &t[y][16], *plane_end = c[l & 1][8];
+    float s = *(&t[0][0] + l) + (&t[0][0])[l] + (end - &(t[y][16])) + (plane_end - c[0][0]);
+    s += rows[l & 1][g] + p[l & 1][l / 2] + vload4(1, &t[y][14]).x + sizeof t[y][99];
+    s += (l < 16 ? t[y][l] : 0) + t[once++][y];
+    out[g] = s + t[y][once * 15];"""
+    before = "typedef global const float *row;\n#define AT(y, x) t[y][x]\n#define FIRST 0"
+    with checking(problem_of(source, kernel(body, before)), runtime) as (_, verdict):
+        assert verdict(128) is None
 
 
 # Right at every size and shape. `l` and `g` count through all dimensions.

@@ -50,11 +50,9 @@ class Accesses:
         if tokens.is_member(at) or is_name(tokens[at - 1]):
             return
         name = self._edits.instead.get(tokens.spans[at], tokens[at])
-        end = last_subscript = at + 1
-        while tokens[end] == "[" and tokens.after(end) > end + 1:
-            last_subscript, end = end, tokens.after(end)
-        bracket = tokens.parents[at]
-        if end == at + 1:
+        subscripts, bracket = tokens.subscripts(at), tokens.parents[at]
+        end = tokens.after(subscripts[-1]) if subscripts else at + 1
+        if not subscripts:
             is_sum = tokens[end] in ("+", "-") and tokens[tokens.find(("?",), end)] != "?"
             if is_sum or tokens[end] in (",", ")"):
                 self._check_argument(tokens, at, name)
@@ -64,8 +62,9 @@ class Accesses:
             self._check_argument(tokens, at - 1, name)
         elif not tokens.is_addressed(at):
             # A further subscript stays in local memory unless it follows a pointer held there.
-            depth = len(list(tokens.walk(at + 1, last_subscript)))
+            depth = len(subscripts) - 1
             is_inside = f"AUTOTUNE_IS_ARRAY({name}{'[0]' * depth})" if depth else "1"
+            self._check_rows(tokens, at)
             self._check_element(tokens, range(at, end), name, is_inside)
 
     @staticmethod
@@ -82,6 +81,17 @@ class Accesses:
         whole = int(tokens[part.stop] != ".")
         self._edits.wrap(tokens, part, f"AUTOTUNE_ELEMENT({name}, {is_inside}, {whole}, (")
 
+    def _check_rows(self, tokens: Tokens, at: int) -> None:
+        """`t[y][x]` becomes `AUTOTUNE_ROWS2(t, (y), (x))`."""
+        subscripts = tokens.subscripts(at)
+        if len(subscripts) not in (2, 3):
+            return
+        access = range(at, tokens.after(subscripts[-1]))
+        if self._edits.wrap(tokens, access, f"AUTOTUNE_ROWS{len(subscripts)}("):
+            for bracket in subscripts:
+                self._edits.instead[tokens.spans[bracket]] = ", ("
+                self._edits.instead[tokens.spans[tokens.after(bracket) - 1]] = ")"
+
     def _check_argument(self, tokens: Tokens, start: int, name: str) -> None:
         """For the built-in functions that take a pointer, if theirs begins at this token."""
         bracket = tokens.parents[start]
@@ -92,6 +102,8 @@ class Accesses:
             return
         vector = _VECTOR_ACCESS.fullmatch(callee)
         if _ATOMIC.fullmatch(callee) and parts[0].start == start:
+            if tokens[start] == "&":
+                self._check_rows(tokens, start + 1)
             self._edits.wrap(tokens, parts[0], f"AUTOTUNE_POINTER({name}, ")
         elif vector and len(parts) > 1 and parts[-1].start == start:
             both = range(parts[-2].start, parts[-1].stop)

@@ -2,8 +2,9 @@
 // Each group that runs has a record in that buffer, which opencl/local_scratch.py fills in.
 
 typedef struct {
-    ulong size;    // in bytes; a declaration enters its own
-    ulong strayed; // a checked access missed this array
+    ulong size;     // in bytes; a declaration enters its own
+    ulong strayed;  // a checked access missed this array
+    ulong past_row; // an index left its row
 } autotune_array;
 
 typedef struct {
@@ -65,6 +66,13 @@ bool autotune_holds(__global autotune_record *watch, size_t address)
     return watch && address - ((size_t)watch - watch->own) < watch->total;
 }
 
+// The number of the array that a pointer into the buffer belongs to.
+size_t autotune_nearest(__global autotune_record *watch, size_t base)
+{
+    size_t first = (size_t)autotune_slot(watch, 0) - watch->guard;
+    return base < first ? 0 : min((ulong)(base - first) / watch->stride, watch->count - 1);
+}
+
 // Where to make an access that goes through the pointer `base`. One that misses every array is
 // sent to a guard, so it does no harm however far it aimed, and a write leaves its mark there.
 __attribute__((noinline)) // inlined, it can double the time that PoCL compiles for each size
@@ -72,14 +80,23 @@ size_t autotune_check(__global autotune_record *watch, size_t base, size_t addre
 {
     if (!autotune_holds(watch, base)) return address;
     __global autotune_array *arrays = AUTOTUNE_ARRAYS(watch);
-    size_t start = (size_t)autotune_slot(watch, 0), nearest = 0;
+    size_t start = (size_t)autotune_slot(watch, 0);
     for (size_t number = 0; number < watch->count; number++, start += watch->stride) {
         size_t size = arrays[number].size;
         if (address - start < size && address - start + bytes <= size) return address;
-        if (base >= start - watch->guard) nearest = number;
     }
+    size_t nearest = autotune_nearest(watch, base);
     arrays[nearest].strayed = 1;
     return (size_t)autotune_slot(watch, nearest) - watch->guard;
+}
+
+// Gives `index` back, and notes it if it lies outside a row of the array at `base`.
+__attribute__((noinline))
+long autotune_index(__global autotune_record *watch, size_t base, long index, ulong length)
+{
+    if ((ulong)index >= length && autotune_holds(watch, base))
+        AUTOTUNE_ARRAYS(watch)[autotune_nearest(watch, base)].past_row = 1;
+    return index;
 }
 
 // Each of these evaluates `p` or `element` once.
@@ -96,6 +113,20 @@ size_t autotune_check(__global autotune_record *watch, size_t base, size_t addre
 #define AUTOTUNE_ELEMENT(name, is_inside, whole, element) \
     (*AUTOTUNE_SPAN(is_inside && !AUTOTUNE_IS_ARRAY(element) ? autotune_address(name) : 0, \
                     &(element), whole ? sizeof(element) : 1))
+
+// After a constant 0, as in `t[0][i]`, an index is meant to run on through the rows.
+#define AUTOTUNE_IS_FLAT(outer) __builtin_choose_expr(__builtin_constant_p(outer), (outer) == 0, 0)
+#define AUTOTUNE_INDEX(t, applies, row, outer, index) \
+    autotune_index(autotune_watch, \
+                   applies && AUTOTUNE_IS_ARRAY(row) && !AUTOTUNE_IS_FLAT(outer) \
+                       ? autotune_address(t) : 0, \
+                   index, sizeof(row) / sizeof(row[0]))
+// `t[y][x]` and `t[z][y][x]`. Neither applies where that only names a row, or behind a pointer.
+#define AUTOTUNE_ROWS2(t, y, x) t[y][AUTOTUNE_INDEX(t, !AUTOTUNE_IS_ARRAY(t[0][0]), t[0], y, x)]
+#define AUTOTUNE_IS_3D(t) (AUTOTUNE_IS_ARRAY(t[0]) && !AUTOTUNE_IS_ARRAY(t[0][0][0]))
+#define AUTOTUNE_ROWS3(t, z, y, x) \
+    t[z][AUTOTUNE_INDEX(t, AUTOTUNE_IS_3D(t), t[0], z, y)] \
+        [AUTOTUNE_INDEX(t, AUTOTUNE_IS_3D(t), t[0][0], y, x)]
 
 void autotune_copy(__global autotune_record *watch, __global void *to, const __global void *from,
                    size_t count, size_t stride, size_t bytes)

@@ -65,6 +65,14 @@ class Tokens:
     def inside(self, bracket: int) -> list[range]:
         return self.split(bracket + 1, self.after(bracket) - 1)
 
+    def subscripts(self, at: int) -> list[int]:
+        """The opening brackets of those that follow this token."""
+        found, bracket = [], at + 1
+        while self[bracket] == "[" and self.after(bracket) > bracket + 1:
+            found.append(bracket)
+            bracket = self.after(bracket)
+        return found
+
     def ends_operand(self, at: int) -> bool:
         """If so, a `&` or `*` after it is binary. What may be a cast does not count."""
         if self[at] == ")":
