@@ -411,6 +411,39 @@ def test_an_array_that_a_macro_declares_cannot_be_told(source, runtime, monkeypa
             monkeypatch.setattr(session, "build_copy", None)
 
 
+OTHER = "kernel void NAME(global float *a) { local float t[4]; t[1] = a[0]; a[1] = get(t, 1); }"
+GET = "float get(local float *p, int i) { return p[i]; }"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        '#include "other.h"\n#include "other.h"',
+        f"{GET}\n#define MAKE(NAME) {OTHER.replace('NAME', 'make_##NAME')}\nMAKE(a) MAKE(b)",
+        f"{GET}\n{OTHER.replace('NAME', 'n')}",
+    ],
+    ids=["in a header", "made by a macro", "named like a variable"],
+)
+def test_the_arrays_of_another_kernel_do_not_matter(source, runtime, before, no_fallback):
+    source(f'#ifndef GET\n#define GET\n#include "other.h"\n{GET}\n#endif', file="get.h")
+    source(f'#pragma once\n#include "get.h"\n{OTHER}', file="other.h")
+    text = kernel(f"{FILL} out[g] = get(t, l);", before)
+    with checking(problem_of(source, text), runtime) as (_, verdict):
+        assert [verdict(64), verdict(128)] == [None, READS]
+
+
+def test_a_kernel_in_a_header(source, runtime):
+    source(CASES["read"][0], file="k.h")
+    with checking(problem_of(source, '#include "k.h"'), runtime) as (_, verdict):
+        assert [verdict(64), verdict(128)] == [None, READS]
+
+
+def test_a_hidden_call_of_another_kernel_cannot_be_told(source, runtime):
+    text = kernel(f"{FILL} CALL(out);", f"{GET}\n{OTHER}\n#define CALL NAME")
+    with checking(problem_of(source, text), runtime) as (_, verdict), pytest.raises(CannotTell):
+        verdict(64)
+
+
 def test_sub_groups_cannot_be_told(source, runtime):
     if "cl_intel_subgroups" not in runtime.extensions:
         pytest.skip("no sub-groups")

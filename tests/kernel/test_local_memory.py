@@ -60,6 +60,11 @@ print(*[name for name in sys.modules if ".kernel.local_memory." in name])"""
     assert python("-c", script).stdout.split() == ["autotune.kernel.local_memory.presence"]
 
 
+def test_a_loop_in_a_macro_is_not_taken_for_a_kernel():
+    before = "#define CLEAR if (kernel_width) EACH(i) { local int *p = t; p[i] = 0; }"
+    assert before in copy_of("CLEAR", before).code.text
+
+
 def test_only_atomics_and_the_like_let_a_group_wait():
     assert copy_of("while (!atomic_add(flag, 0));").may_wait
     assert not copy_of("barrier(CLK_LOCAL_MEM_FENCE);").may_wait

@@ -26,13 +26,12 @@ class Accesses:
                 self._check(tokens, at)
         return names
 
-    def check_macros(self, names: Collection[str]) -> None:
+    def check_macro(self, macro: Macro, names: Collection[str]) -> None:
         if self._hidden_addresses:
             return
-        for macro in self._outline.own_macros:
-            for at, word in enumerate(macro.tokens.words):
-                if word in names and word not in macro.parameters:
-                    self._check(macro.tokens, at)
+        for at, word in enumerate(macro.tokens.words):
+            if word in names and word not in macro.parameters:
+                self._check(macro.tokens, at)
 
     def _is_subscripted(self, variable: Variable) -> bool:
         """As a typedef may hide that it is an array."""

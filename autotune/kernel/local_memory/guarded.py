@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotune.kernel.code import Code
+from autotune.kernel.local_memory.headers import with_kernels_of_headers
 from autotune.kernel.local_memory.outline import Outline
 from autotune.kernel.local_memory.rewriter import Rewriter
 from autotune.kernel.signature import ArgInfo
@@ -33,7 +34,7 @@ class GuardedCopy:
 
 def guarded_copy(code: Code, signature: Sequence[ArgInfo], check_accesses: bool) -> GuardedCopy:
     """Without `check_accesses` far less is rewritten, and only writes can be seen."""
-    outline = Outline(code)
+    outline = Outline(with_kernels_of_headers(code))
     arguments = [info.name for info in signature if info.kind == "local"]
     rewriter = Rewriter(outline, arguments)
     text = rewriter.rewrite(check_accesses)

@@ -50,7 +50,7 @@ class Outline:
         self.own_macros = _macros(self.text)
         self.macros = [*self.own_macros, *_macros(others)]
         self.macro_names = {macro.name for macro in self.macros}
-        self.functions = list(self._functions())
+        self.functions = list(functions_in(self.tokens))
         macros = [(macro.name, macro.tokens.words) for macro in self.macros]
         types = [(name, words_of(of)) for of, name in _TYPEDEF.findall(self.everything)]
         self.qualifiers = users(_QUALIFIERS, macros + types)
@@ -64,15 +64,20 @@ class Outline:
         bodies = [(f.name, self.tokens.words[f.body : f.end]) for f in self.functions]
         return name in users(self.qualifiers, bodies)
 
-    def is_unused_kernel(self, function: Function) -> bool:
-        words, at = self.tokens.words, function.at
-        start = at
-        while start and words[start - 1] not in (";", "}"):
+    def is_unused_kernel(self, tokens: Tokens, function: Function) -> bool:
+        """As far as can be seen: a macro may hide a call."""
+        start = function.at
+        while start and tokens[start - 1] not in (";", "}"):
             start -= 1
-        is_kernel = any("kernel" in word.lower() for word in words[start:at])
-        mentions = len(re.findall(rf"\b{function.name}\b", self.everything))
-        unused = mentions == len(self.definitions(function.name))
-        return is_kernel and unused and function.name != self.name
+        head = set(tokens.words[start : function.at])
+        if function.name == self.name or not any("kernel" in word.lower() for word in head):
+            return False
+        has_local = not self.qualifiers.isdisjoint(tokens.words[function.body : function.end])
+        if tokens is not self.tokens:  # a macro makes it, under any name
+            return has_local and "void" in head and bool(self.definitions(self.name))
+        # Where keeping it may spoil the copy, a variable of the same name must not count.
+        use = rf"\b{function.name}\s*\(" if has_local else rf"\b{function.name}\b"
+        return len(re.findall(use, self.everything)) == len(self.definitions(function.name))
 
     def variables(self, function: Function) -> list[Variable]:
         """Its parameters and all that its body declares, in order."""
@@ -89,16 +94,6 @@ class Outline:
                     end = tokens.after(tokens.find(("{", ";"), end))
                 found += self._declared(at, tokens.find((";",), at), end)
         return found
-
-    def _functions(self) -> Iterator[Function]:
-        tokens, name = self.tokens, None
-        for at in tokens.walk(0, len(tokens.words)):
-            if tokens[at] == "{" and name is not None and tokens[at - 1] == ")":
-                yield Function(tokens[name], name, at, tokens.after(at) - 1)
-            if tokens[at] in ("{", ";", "="):
-                name = None
-            elif tokens[at + 1] == "(" and is_name(tokens[at]) and tokens[at] != "__attribute__":
-                name = at
 
     def _declared(self, start: int, stop: int, scope_end: int) -> Iterator[Variable]:
         """Nothing unless the tokens have the shape of a declaration."""
@@ -140,6 +135,17 @@ class Outline:
                 shape += word
             at = following
         return shape, names
+
+
+def functions_in(tokens: Tokens) -> Iterator[Function]:
+    name = None
+    for at in tokens.walk(0, len(tokens.words)):
+        if tokens[at] == "{" and name is not None and tokens[at - 1] == ")":
+            yield Function(tokens[name], name, at, tokens.after(at) - 1)
+        if tokens[at] in ("{", ";", "="):
+            name = None
+        elif tokens[at + 1] == "(" and is_name(tokens[at]) and tokens[at] != "__attribute__":
+            name = at
 
 
 def _macros(text: str) -> list[Macro]:

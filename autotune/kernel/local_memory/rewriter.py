@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from autotune.kernel.local_memory.accesses import Accesses
 from autotune.kernel.local_memory.edits import Edits
-from autotune.kernel.local_memory.outline import Outline, Variable
+from autotune.kernel.local_memory.outline import Function, Outline, Variable, functions_in
+from autotune.kernel.local_memory.tokens import Tokens
 
 
 class Rewriter:
@@ -17,9 +18,8 @@ class Rewriter:
         outline, accesses = self._outline, Accesses(self._outline, self._edits)
         watchers, local_names = {outline.name}, set[str]()
         for function in outline.functions:
-            if outline.is_unused_kernel(function):  # its own declarations would not compile
-                body = self._tokens.spans[function.body + 1 : function.end]
-                self._edits.instead |= dict.fromkeys(body, "")
+            if outline.is_unused_kernel(self._tokens, function):
+                self._drop_body(self._tokens, function)
                 continue
             variables = outline.variables(function)
             if function.name == outline.name:
@@ -27,9 +27,21 @@ class Rewriter:
             if check_accesses and (names := accesses.check_function(function, variables)):
                 watchers.add(function.name)
                 local_names |= names
-        accesses.check_macros(local_names)
+        for macro in outline.own_macros:
+            made = [
+                f for f in functions_in(macro.tokens) if outline.is_unused_kernel(macro.tokens, f)
+            ]
+            for function in made:
+                self._drop_body(macro.tokens, function)
+            if not made:
+                accesses.check_macro(macro, local_names)
         self._hand_on_record({name for name in watchers if outline.definitions(name)})
         return self._edits.applied()
+
+    def _drop_body(self, tokens: Tokens, kernel: Function) -> None:
+        """Its declarations would not compile. If it is called after all, the copy does not link."""
+        for at in range(kernel.body, kernel.end + 1):
+            self._edits.instead[tokens.spans[at]] = ";" if at == kernel.body else ""
 
     def _move_declarations(self, variables: Sequence[Variable]) -> None:
         """`local float t[64];` becomes `global float (*autotune_of_t)[64]`, pointed at a slot."""
@@ -67,6 +79,8 @@ class Rewriter:
             for at, word in enumerate(tokens.words):
                 if word not in functions or tokens[at + 1] != "(":
                     continue
+                if self._edits.instead.get(tokens.spans[at]) == "":
+                    continue  # in a body that was dropped
                 is_call = tokens is not self._tokens or tokens.parents[at] >= 0
                 added = "autotune_watch" if is_call else "AUTOTUNE_PARAMETER"
                 if tokens.words[at + 2 : at + 4] == ["void", ")"]:
