@@ -12,7 +12,6 @@ from autotune.kernel.code import Code
 from autotune.kernel.declarations import Declaration, declarations_of
 from autotune.kernel.includes import Headers
 from autotune.kernel.preprocessor import preprocess
-from autotune.kernel.text import strip_comments
 from autotune.kernel.tokens import MARKS, UNSET, Budget, Doubt
 
 # Any other option may bring in code or change the language; C++ calls functions unseen.
@@ -62,25 +61,6 @@ def analyse(code: Code, other_macros: Iterable[tuple[str, str]] = ()) -> GroupUs
         reason=reasons[min(reasons)],
         local_memory=_Sign.LOCAL_MEMORY in reasons or _Sign.UNKNOWN in reasons,
     )
-
-
-def uses_groups(code: Code) -> bool:
-    """Only through these words can a kernel behave differently at another local size."""
-    return _mentions(code, r"local|group|barrier|##|\basm|__builtin")
-
-
-def uses_local_memory(code: Code) -> bool:
-    return _mentions(code, r"\b(__)?local\b|LOCAL_MEM\b")
-
-
-def has_size_hints(code: Code) -> bool:
-    """Attributes that sway the driver's choice of a size."""
-    return _mentions(code, r"_hint|intel_reqd")
-
-
-def _mentions(code: Code, pattern: str) -> bool:
-    texts = (code.text, *code.headers, *code.macros.values())
-    return any(re.search(pattern, strip_comments(text)) for text in texts)
 
 
 class _Sign(IntEnum):

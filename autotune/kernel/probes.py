@@ -1,12 +1,12 @@
 """Kernels added to the user's code, which ask the compiler and the driver what they make of it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from autotune.kernel.code import Code
-from autotune.kernel.groups import has_size_hints
 from autotune.kernel.signature import ArgInfo
-from autotune.kernel.text import find_definition
+from autotune.kernel.text import find_definition, strip_comments
 
 SIZE_PROBE = "autotune_probe"
 TYPE_PROBE = "autotune_type"
@@ -41,7 +41,7 @@ def with_size_probe(code: Code) -> Code | None:
 
 def with_size_wrapper(code: Code, signature: Sequence[ArgInfo]) -> Code | None:
     """The same for a kernel that a macro makes or a header holds. Hints would not carry over."""
-    if has_size_hints(code):
+    if _has_size_hints(code):
         return None
     declared = ", ".join([*map(_declaration, signature), _SIZE_ARGUMENT])
     passed = ", ".join(f"autotune_{info.index}" for info in signature)
@@ -52,6 +52,12 @@ def with_size_wrapper(code: Code, signature: Sequence[ArgInfo]) -> Code | None:
 def with_type_probe(code: Code, type_name: str) -> Code:
     """With a kernel that writes the type's size, and 0.5 and -1 / 2 as that type."""
     return replace(code, text=code.text + _REPORT_TYPE.format(name=TYPE_PROBE, type=type_name))
+
+
+def _has_size_hints(code: Code) -> bool:
+    """Attributes that sway the driver's choice of a size."""
+    texts = (code.text, *code.headers, *code.macros.values())
+    return any(re.search(r"_hint|intel_reqd", strip_comments(text)) for text in texts)
 
 
 def _declaration(info: ArgInfo) -> str:

@@ -156,15 +156,19 @@ class LiveMeasurer:
         return limits.objections(*sizes, invocation.local_bytes)
 
     def _check_local_memory(self, trial: Trial, invocation: Invocation) -> Trial | None:
-        """A failed trial, if the real launch must not be made."""
+        """A failed trial, if the size overruns local memory or nothing shows that it does not."""
         try:
             fault = self._launcher.local_fault(trial.candidate)
         except CannotTell as why:
-            if not self._recovery.worker_is_usable:  # the compiler may have died of the attempt
+            if not self._recovery.worker_is_usable:
                 self._recovery.restart()
+                self._launcher.stage([trial.candidate])
             if is_vouched_for(self._problem, invocation):
                 return None
-            self._launcher.history.pop(trial.candidate, None)
+            if why.copy_was_lost:  # if the kernel itself crashes too, that is the better reason
+                self._launcher.check(trial.candidate)
+            else:
+                self._launcher.history.pop(trial.candidate, None)
             return replace(trial, status="refused", reason=advice.local_memory_unchecked(str(why)))
         return replace(trial, status="wrong", reason=fault.reason) if fault else None
 

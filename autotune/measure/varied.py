@@ -107,11 +107,11 @@ class VariedCheck:
         differing, crashes = {}, 0
         with self._launcher_on(substitutes, keep_values=not standard) as launcher:
             if standard:
-                _adopt(launcher, standard)
+                self._adopt(launcher, standard)
             for candidate in others:
                 try:
                     launcher.stage([candidate])
-                    fault = _fault_of(launcher, candidate)
+                    fault = self._local_fault(launcher, candidate) or launcher.fault_of(candidate)
                 except (WorkerLost, Refused) as error:
                     fault = Fault(getattr(error, "reason", str(error)), certain=False, escaped=True)
                 if fault:
@@ -119,11 +119,32 @@ class VariedCheck:
                 if fault and fault.escaped:
                     if (crashes := crashes + 1) > _MOST_CRASHES:
                         raise _Unfit
-                    self._recovery.retire_worker()  # which has lost the real reference's output
-                    launcher.restart()
+                    self._restart(launcher)
             if standard and differing and any(launcher.fault_of(standard) for _ in range(_REPEATS)):
                 raise _Unfit
         return differing
+
+    def _adopt(self, launcher: Launcher, standard: Candidate) -> None:
+        launcher.stage([standard])
+        if self._local_fault(launcher, standard):
+            raise _Unfit
+        output, fault = launcher.check(standard)
+        if fault:
+            raise _Unfit
+        launcher.reference.adopt(standard, output)
+
+    def _local_fault(self, launcher: Launcher, candidate: Candidate) -> Fault | None:
+        """How much local memory a kernel fills may depend on the data."""
+        try:
+            return launcher.local_fault(candidate)
+        except CannotTell:  # it passed on the user's data, or the user vouched for it
+            if not launcher.session.worker.process:
+                self._restart(launcher)
+            return None
+
+    def _restart(self, launcher: Launcher) -> None:
+        self._recovery.retire_worker()  # the new one lacks the real reference's output
+        launcher.restart()
 
     @contextlib.contextmanager
     def _launcher_on(self, substitutes: Substitutes, keep_values: bool) -> Iterator[Launcher]:
@@ -150,28 +171,6 @@ class VariedCheck:
             if index not in outputs and all(_same(data, other.get(index)) for other in others)
         ]
         return Variations(invocation, fixed, checker.written)
-
-
-def _fault_of(launcher: Launcher, candidate: Candidate) -> Fault | None:
-    return _local_fault(launcher, candidate) or launcher.fault_of(candidate)
-
-
-def _local_fault(launcher: Launcher, candidate: Candidate) -> Fault | None:
-    """How much local memory a kernel fills may depend on the data."""
-    try:
-        return launcher.local_fault(candidate)
-    except CannotTell:  # then the user has vouched for the size
-        return None
-
-
-def _adopt(launcher: Launcher, standard: Candidate) -> None:
-    launcher.stage([standard])
-    if _local_fault(launcher, standard):
-        raise _Unfit
-    output, fault = launcher.check(standard)
-    if fault:
-        raise _Unfit
-    launcher.reference.adopt(standard, output)
 
 
 def _same(data: Data, other: Data | None) -> bool:
