@@ -104,6 +104,10 @@ class Problem:
         return not isinstance(self.reference, tuple | None)
 
     @property
+    def has_several_builds(self) -> bool:
+        return bool(self.parameters or self.defines)
+
+    @property
     def limits_sizes(self) -> bool:
         return bool(self.where) or self.local_sizes is not None
 

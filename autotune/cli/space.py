@@ -78,7 +78,7 @@ def _print(report: dict[str, Any], listing: Listing) -> None:
     print_table(("Candidates", "Count"), [*rows, ("legal", f"{report['count']:,}")])
     if 0 < len(legal) <= _LISTED:
         out.print(f"Legal sizes: {', '.join(map(format_size, legal))}")
-    if listing.several_builds:
+    if listing.problem.has_several_builds:
         built = format_macros(listing.problem.macros_for(listing.first))
         out.print(
             plain(f"Each build has its own limits, checked when it is made. These are for {built}.")

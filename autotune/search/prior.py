@@ -62,9 +62,8 @@ def describe(sizes: Sizes, global_size: Size, hardware: Hardware) -> tuple[Float
     if not hardware.cpu:
         over_limit = np.float32(weights.over_limit) * (items > hardware.group_limit)
         prior += weights.depth * log_sides[2:].sum(axis=0) + over_limit
-    prior += np.log(
-        groups * items / np.float32(math.prod(global_size))
-    )  # the work that padding adds
+    work = np.float32(math.prod(global_size))
+    prior += np.log(groups * items / work)  # what padding adds
 
     features = [
         log_sides[0] / scales.first_side_octaves,

@@ -99,7 +99,7 @@ def _objections(listing: Listing, size: Size) -> list[str]:
     elif listing.space.index(candidate) is None:
         whole = problem.launch_size(candidate)
         found += limits.objections(size, whole, listing.local_bytes(candidate))
-    elif listing.several_builds:
+    elif problem.has_several_builds:
         own = session.build(session.key(candidate)).limits
         found += own.objections(size, size, listing.local_bytes(candidate))
     return list(dict.fromkeys(found))

@@ -32,9 +32,10 @@ class Listing:
     def __init__(self, session: Session, beyond_kernel_limit: bool = False) -> None:
         self.session = session
         self.problem = problem = session.problem
-        self.several_builds = bool(problem.parameters or problem.defines)
         self._reported = (
-            session.device.limits if self.several_builds else session.build((), probed=True).limits
+            session.device.limits
+            if problem.has_several_builds
+            else session.build((), probed=True).limits
         )
         self.limits = self._reported.lifted() if beyond_kernel_limit else self._reported
         self.space = list_space(
@@ -133,7 +134,10 @@ class Listing:
                 if len(failures) >= _FAILED_BUILDS:
                     break
                 continue
-            if not self.several_builds or build.limits.admits(np.array([candidate.local_size]))[0]:
+            if (
+                not problem.has_several_builds
+                or build.limits.admits(np.array([candidate.local_size]))[0]
+            ):
                 return candidate, build
             built.append((candidate, build))
         if not built:

@@ -63,7 +63,8 @@ def tune(
 
 def tune_with(problem: Problem, device: DeviceChoice, settings: Settings) -> Result:
     with open_session(problem, device, settings.timeout) as session, Builders(session) as builders:
-        # Optuna and the rest load while the worker starts and makes its context.
+        session.start_only_build()
+        # Optuna and the rest load while the worker makes its context and builds.
         from autotune.tuning.on_device import run_on_device
 
         return run_on_device(session, builders, settings)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import weakref
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -95,6 +95,7 @@ class Session:
         self.builds: dict[BuildKey, BuildInfo | BuildError | WorkerLost] = {}
         self.binaries: dict[BuildKey, bytes] = {}  # made by other workers
         self.fingerprints: dict[Slot, bytes] = {}  # of what each slot was loaded with
+        self._started: Callable[[float], BuildInfo] | None = None
         self._loaded: set[BuildKey] = set()
         self._slots: dict[tuple[Data, bool], Slot] = {}
         self._numbers = itertools.count()
@@ -112,6 +113,11 @@ class Session:
 
     def code_for(self, key: BuildKey) -> Code:
         return replace(self.code, macros={**self.code.macros, **dict(key)})
+
+    def start_only_build(self) -> None:
+        """Have the worker build while the caller goes on. `build` must be the next request."""
+        if not self.problem.has_several_builds:
+            self._started = self.worker.post(requests.Build((), self.code, probed=True))
 
     def build(self, key: BuildKey, probed: bool = False) -> BuildInfo:
         """Each is compiled once: a failure is remembered and raised again."""
@@ -179,8 +185,9 @@ class Session:
         request: requests.Request[BuildInfo] = requests.Build(key, self.code_for(key), probed)
         if key in self.binaries and isinstance(known := self.builds[key], BuildInfo):
             request = requests.LoadBinary(key, self.code_for(key), self.binaries[key], known)
+        reply, self._started = self._started or partial(self.worker.ask, request), None
         try:
-            info = self.worker.ask(request, self.build_timeout_s)
+            info = reply(self.build_timeout_s)
         except BuildError as error:
             return error
         except WorkerLost as lost:

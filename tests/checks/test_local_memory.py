@@ -342,6 +342,8 @@ def test_three_dimensions_an_offset_an_image_and_a_struct(source, runtime):
 
 
 def test_no_arguments_a_required_size_and_an_array_optimised_away(source, runtime):
+    if "NVIDIA" in runtime.platform.name:
+        pytest.skip("its compiler cannot build this kernel")
     text = """__attribute__((reqd_work_group_size(64, 1, 1)))
     kernel void k(void) { local float t[5000]; t[STEP * get_local_id(0)] = 1; }"""
     problem = Problem(source(text), N, parameters={"STEP": [79, 80]})
