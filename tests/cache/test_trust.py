@@ -9,6 +9,7 @@ import autotune
 from autotune import CheckError, Problem, best_local_size
 from autotune.cache import store
 from autotune.cache.answers import Answers
+from autotune.cache.trust import Evidence
 from autotune.kernel.code import Code
 from autotune.opencl.origin import code_of
 from autotune.sizes import format_size
@@ -22,6 +23,7 @@ from tests.support import (
     answer,
     aware,
     build,
+    dispute,
     doubling,
     entry,
     floats,
@@ -228,3 +230,51 @@ def test_the_extremes_count_for_each_axis():
     sides = "16x4:20.00 1x3:90.00 2x2:95.00 1x1:99.00"
     assert answer((7, 1), aware((32, 12), sides))[0] == (1, 1)
     assert answer((7, 1), aware((96, 12), sides + " 3x1:99.00"))[0] is None
+
+
+def launch_for(whole, *entries):
+    try:
+        launch = Answers(entries, [], Code(""), CARD, LIMITS).launch(whole)
+    except autotune.NoSafeSizeError:
+        return "unsafe"
+    return launch.local_size, launch.global_size
+
+
+def test_a_group_aware_size_pads_only_if_it_did_so_in_several_groups():
+    assert launch_for((90,), aware((100,), "8:1.00@104", pad=[True])) == ((8,), (96,))
+    assert launch_for((90,), aware((100,), "20:1.00", pad=[True])) == "unsafe"
+    assert launch_for((90,), aware((100,), "128:1.00@128", pad=[True])) == "unsafe"
+
+
+def test_a_dispute_blocks_its_global_size_and_its_sizes_elsewhere():
+    elsewhere, disputed = aware((32,), "4:1.00 2:2.00"), dispute((12,), "3 4")
+    limited = replace(elsewhere, restricted=True)  # and so as good as a run that met the dispute
+    assert answer((64,), limited, disputed)[0] == (2,)
+    assert answer((12,), limited, disputed)[0] == "unsafe"
+    assert launch_for((12,), aware((12,), "3:1.00 4:2.00"), disputed) == "unsafe"
+    assert not list(
+        Evidence(
+            [limited, replace(limited, global_size=(12,)), dispute((12,), "2 4")], [], {}
+        ).tuned((12,))
+    )
+
+
+def test_a_run_that_passed_a_wrong_size_had_easier_data_even_if_it_met_other_faults():
+    hard, easier = (
+        aware((64,), "4:3.00", wrong="8"),
+        aware((64,), "16:1.00 8:2.00 4:3.00", wrong="64"),
+    )
+    assert answer((64,), hard, easier)[0] == (4,)
+
+
+def test_a_required_size_is_refused_once_it_has_gone_wrong():
+    limits = replace(LIMITS, required=(8, 1, 1))
+    assert answer((64,), limits=limits)[0] == (8,)
+    assert answer((64,), aware((16,), "", wrong="8"), limits=limits)[0] == "unsafe"
+
+
+def test_the_drivers_choice_stays_the_winner_only_while_nothing_speaks_against_it():
+    won = aware((64,), "4:30.00", default_wins=True)
+    assert answer((64,), won)[0] is None
+    assert answer((64,), replace(won, driver="0.9"))[0] == (4,)
+    assert answer((64,), won, foreign=[aware((7,), "1:1.00", wrong="7")])[0] == (4,)

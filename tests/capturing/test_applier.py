@@ -74,7 +74,9 @@ def test_what_a_capture_stores_is_applied_to_the_same_launch(queue, monkeypatch)
     assert sizes == [winner]
 
 
-@pytest.mark.parametrize("doubt", [{"comparison": "observed"}, {"default_us": 0.0}])
+@pytest.mark.parametrize(
+    "doubt", [{"comparison": "observed"}, {"default_us": 0.0}, {"follows_size": True}]
+)
 def test_sizes_that_were_not_compared_whole_with_the_default_are_not_applied(queue, doubt):
     kernel, data = cl.Program(queue.context, TELL).build().tell, buffer(queue)
     checked = arguments_digest((24,), None, [None])

@@ -90,5 +90,4 @@ def test_no_larger_group_is_tried_on_a_programs_local_memory(queue):
     kernel = cl.Program(queue.context, text).build().keep
     with autotune.capture() as launches:
         kernel(queue, (24,), (4,), buffer(queue), cl.LocalMemory(16))
-    trials = autotune.tune(launches[0], exhaustive=True).trials
-    assert set(trials[trials.status.isin(["ok", "pruned"])].local_size) - {"default"} == set("1234")
+    assert autotune.tune(launches[0], exhaustive=True).legal == 4

@@ -138,3 +138,25 @@ def test_the_extremes_are_tried_for_a_group_aware_kernel_only(source, tune):
     )
     assert {"1", "2", "3"} <= aware.keys() and max(map(int, aware.keys() - {"default"})) >= 256
     assert len(blind) <= 3
+
+
+def test_local_memory_that_only_other_data_overruns(source, tune):
+    kernel = source("""kernel void k(global const float *in, global float *out) {
+        local float t[4]; size_t l = get_local_id(0), g = get_global_id(0);
+        if (in[g] != 1) t[l] = in[g];
+        out[g] = 2 * in[g]; }""")
+    args = [np.ones(24, np.float32), np.zeros(24, np.float32)]
+    result = tune(Problem(kernel, 24, args, reference=(2,), local_sizes=[2, 4, 6]))
+    assert passed(result) == {"2", "4"}
+
+
+def test_a_variation_on_which_the_reference_does_not_repeat_is_ignored(source, tune, cpu):
+    kernel = source("""kernel void k(global const float *in, global uint *out) {
+        size_t i = get_global_id(0); uint low = get_local_id(1) + 1, high;
+        if (in[2 * i] != in[2 * i + 1]) __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+        out[i] = low; }""")
+    problem = Problem(kernel, 24, [floats(24).repeat(2), np.zeros(24, np.uint32)], reference=(4,))
+    try:
+        assert not tune(problem).advice
+    except autotune.BuildError:
+        pytest.skip("this runtime cannot read the processor's clock")

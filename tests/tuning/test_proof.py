@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -5,7 +7,12 @@ import pytest
 import autotune
 from autotune import Problem
 from autotune.cache import store
-from tests.support import floats, passed
+from autotune.measure.recorded import RecordedMeasurer
+from autotune.search.journal import Journal
+from autotune.tuning.outcome import eligible
+from autotune.tuning.run import run
+from autotune.tuning.settings import Settings
+from tests.support import floats, passed, recorded_problems, statuses
 
 
 @pytest.mark.parametrize("value", [0, -1, 7])
@@ -95,3 +102,30 @@ def test_oclgrind_finds_the_stored_sizes_clean(source, tune, python, tmp_path, f
     assert len(stored) > 5 and not log.read_text()
     python("-c", LAUNCH_ALL, 24, env={"OCLGRIND_LOG": str(log)})
     assert "Invalid write" in log.read_text()
+
+
+@pytest.mark.parametrize("aware", ["", "+ get_local_id(1)"], ids=["blind", "group-aware"])
+def test_padding_that_fits_only_a_spare_end_is_not_handed_out_elsewhere(
+    source, tune, device, aware
+):
+    kernel = source(f"kernel void k(global int *out) {{ out[get_global_id(0) {aware}] = 1; }}")
+    args = [np.zeros(104, np.int32)]
+    result = tune(
+        Problem(kernel, 101, args, pad=True, observe=lambda a: a[0][:101], local_sizes=[1, 8, 64])
+    )
+    assert statuses(result)["64"] == "wrong" and (aware or result.local_size == (1,))
+    assert autotune.best_launch(kernel, 203, device).global_size == (203,)
+    assert aware or autotune.best_launch(kernel, 101, device).global_size == (101,)
+
+
+def test_sizes_from_another_host_are_stored_only_if_they_are_checked_here():
+    class NothingBuilt(RecordedMeasurer):
+        def is_built(self, candidate):
+            return False
+
+    setup, trials = next(recorded_problems("h100.csv"))
+    setup = replace(setup, group_aware=True)
+    outcome = run(setup, NothingBuilt(trials.values()), Journal(), Settings())
+    assert (
+        len(eligible(setup, outcome.trials.values(), outcome.unproven)) == 8 < len(outcome.trials)
+    )
