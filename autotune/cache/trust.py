@@ -13,7 +13,7 @@ from typing import NamedTuple
 from autotune.cache.entry import Entry, Seen, Variant
 from autotune.errors import NoSafeSizeError
 from autotune.kernel.code import Macros
-from autotune.sizes import Size, divides, format_size
+from autotune.sizes import Size, format_size
 
 Pair = tuple[Entry, Variant]
 
@@ -62,8 +62,6 @@ class Evidence:
 
     def tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen]]:
         """The sizes checked at this very global size that nothing speaks against, best first."""
-        if self.is_disputed(global_size):
-            return
         objectors = [entry for entry in self._objectors if entry.global_size == global_size]
         for entry, variant in self._pairs_at.get(global_size, ()):
             yield from ((entry, seen) for seen in self._unopposed(entry, variant, objectors))
@@ -75,6 +73,8 @@ class Evidence:
             return []
         if not self.group_aware:
             return [Portable(seen, (False,) * axes, True) for seen in variant.seen]
+        if not entry.arguments:  # of version 1, which checked no varied data and no local memory
+            return []
         objectors = [other for other in self._objectors if len(other.global_size) == axes]
         found = []
         for seen in self._unopposed(entry, variant, objectors):
@@ -135,6 +135,10 @@ class Evidence:
         if self.is_disputed(global_size):
             why = "local sizes disagreed there"
             remedy += " with a `reference` or `observe`"
+        elif any(
+            _proved_nothing(entry) and entry.global_size == global_size for entry in self._own
+        ):
+            why, remedy = "the data that it was tuned on was too flat", "Tune it on real data"
         elif self._objectors:
             why = "some sizes gave wrong output, and none that was always right fits"
         else:
@@ -196,8 +200,12 @@ def covers(entry: Entry, other: Entry) -> bool:
         return True  # it knew what to compare, as with per-group outputs
     if _pardons(entry, other):
         return False
-    suspects = other.wrong_sizes | other.disputed_sizes
-    return entry.restricted or not any(divides(size, entry.global_size) for size in suspects)
+    # Meeting no fault shows nothing, unless the user has since left the faulty sizes out.
+    return entry.went_wrong or (entry.restricted and entry.global_size == other.global_size)
+
+
+def _proved_nothing(entry: Entry) -> bool:
+    return not (entry.went_wrong or entry.variants[0].right)
 
 
 def _are_extremes(checked: Sequence[Size], legal: Sequence[Size]) -> bool:

@@ -1,49 +1,84 @@
 """A sum that cancels is only as exact as its terms, so a right one may differ widely from another.
 
-Launching on the inputs' absolute values shows how large the terms are. Launching again with one
-input negated shows that the output is such a sum, rather than a maximum or an exponential.
+Launches on inputs that differ by a few roundings show how far such a result can move.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from autotune.checks import tolerance
-from autotune.opencl.arguments import Array, Data
+from autotune.opencl.arguments import Array
 from autotune.worker.session import Invocation
 
-_ROUNDINGS = 4  # of the sum of the terms' sizes
+_LAUNCHES = 3
+_JITTER_ULPS = 16
+_PATTERN = 65521  # values that are jittered apart; longer buffers repeat the pattern
+_LEAST_TERMS = 16  # for each result, or rounding cannot pile up
+_AMPLIFIED = 10  # a result that moves this much more than its inputs comes of cancelling
+_PILE_UP = 4  # rounding grows as the root of the terms, over this
+_MOST_ROUNDINGS = 16  # of the sum of all terms' sizes: a larger difference is no rounding
 
 
-def absolute_inputs(invocation: Invocation) -> tuple[Invocation, Invocation] | None:
-    """With no negative float, and the same with one input negated. None if no sum can cancel."""
-    signed = {}
-    for index, data in invocation.memory.items():
-        sample = tolerance.float_sample(data)
-        if len(sample) and sample.min() < 0 < sample.max():
-            signed[index] = np.abs(data.raw.view(sample.dtype))
-    if not signed:
-        return None
-    first = next(iter(signed))
-    return _with(invocation, signed), _with(invocation, signed | {first: -signed[first]})
+@dataclass(frozen=True)
+class Results:
+    """A sample of one output buffer, or one part of an observed value."""
+
+    values: Array
+    count: int  # of the values that the sample is from
+    float_bytes: int
 
 
-def rounding_floor(plus: Array, minus: Array, float_bytes: int) -> float:
-    """The error to allow, from one output on those two inputs."""
-    if plus.shape != minus.shape or plus.dtype.kind != "f":
-        return 0.0
-    with np.errstate(all="ignore"):
-        is_sum = np.isfinite(plus) & (plus != 0) & np.isclose(plus, -minus, rtol=1e-2, atol=0)
-    precision = float(np.finfo(f"f{float_bytes}").eps)
-    return _ROUNDINGS * precision * float(np.median(np.abs(plus[is_sum]))) if is_sum.any() else 0.0
+class Jitter:
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        samples = {index: tolerance.float_sample(data) for index, data in invocation.memory.items()}
+        self._samples = {index: own for index, own in samples.items() if own.any()}
+        self._terms = max((invocation.memory[i].array.size for i in self._samples), default=0)
+
+    def may_matter(self, results: Results) -> bool:
+        return results.values.dtype.kind == "f" and self._terms >= _LEAST_TERMS * results.count
+
+    def invocations(self) -> Iterator[Invocation]:
+        """Floats only grow, so that one that is cast to an integer stays that integer."""
+        for seed in range(_LAUNCHES):
+            substitutes = {}
+            for index, sample in self._samples.items():
+                data, ulp = self._invocation.memory[index], np.finfo(sample.dtype).eps
+                values = data.raw.view(sample.dtype)
+                chosen = np.random.default_rng([seed, index]).integers(2, size=_PATTERN)
+                factors = (1 + _JITTER_ULPS * ulp * chosen).astype(sample.dtype)
+                with np.errstate(all="ignore"):
+                    jittered = values * np.resize(factors, len(values))
+                array = jittered.view(data.array.dtype).reshape(data.array.shape)
+                substitutes[index] = replace(data, array=array)
+            yield self._invocation.with_data(substitutes)
+
+    def floor(self, launches: Sequence[Results]) -> float:
+        """The error to allow, from one output of each of those launches."""
+        first = launches[0]
+        if not self.may_matter(first) or len({each.values.shape for each in launches}) > 1:
+            return 0.0
+        values, ulp = np.array([each.values.ravel() for each in launches], float), _ulp(first)
+        with np.errstate(all="ignore"):
+            moves = np.ptp(values, axis=0)
+            cancels = np.isfinite(moves) & (
+                moves > _AMPLIFIED * _JITTER_ULPS * ulp * abs(values[0])
+            )
+        if not cancels.any():
+            return 0.0
+        terms = self._terms / first.count
+        floor = float(np.median(moves[cancels])) * math.sqrt(terms) / _PILE_UP
+        return min(floor, _MOST_ROUNDINGS * ulp * terms * self._largest_term())
+
+    def _largest_term(self) -> float:
+        """As of a product of two inputs. The limit keeps a race from passing for rounding."""
+        samples = (np.abs(own[np.isfinite(own)]).astype(float) for own in self._samples.values())
+        size = max((float(np.quantile(own, 0.9)) for own in samples if len(own)), default=0.0)
+        return max(1.0, size) ** 2
 
 
-def _with(invocation: Invocation, numbers: Mapping[int, Array]) -> Invocation:
-    def holding(data: Data, values: Array) -> Data:
-        return replace(data, array=values.view(data.array.dtype).reshape(data.array.shape))
-
-    memory = invocation.memory
-    return invocation.with_data(
-        {index: holding(memory[index], numbers[index]) for index in numbers}
-    )
+def _ulp(results: Results) -> float:
+    return float(np.finfo(f"f{min(results.float_bytes, 8)}").eps)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from autotune.checks.bounds import WritesInBounds
 from autotune.checks.buffers import BuffersMatch
-from autotune.checks.cancellation import absolute_inputs
+from autotune.checks.cancellation import Jitter
 from autotune.checks.check import Check, Fault, Output
 from autotune.checks.inputs import InputsUnchanged
 from autotune.checks.observed import ObservedValueMatches
@@ -49,16 +49,23 @@ class Checker:
             self.overwrites = False
         return output, fault
 
-    def allow_for_cancellation(self, invocation: Invocation, timeout_s: float) -> bool:
-        """Widen the tolerance of outputs that are sums of signed terms. False if none is."""
-        if not (pair := absolute_inputs(invocation)):
+    def allow_for_cancellation(self, output: Output, timeout_s: float) -> bool:
+        """Widen the tolerance of results that are sums which cancel. False if none can be.
+
+        `output` is the last launch's, which is made again on jittered inputs.
+        """
+        jitter, reference = Jitter(output.invocation), self.reference
+        if not any(map(jitter.may_matter, reference.results_of(output).values())):
             return False
-        samples = []
-        for each in pair:
+        launches = []
+        for each in jitter.invocations():
             output = self._launch(each, "original", timeout_s)
-            samples.append(self.reference.sample_floats(output))
+            launches.append(reference.results_of(output))
             self._session.reload([each.memory[index] for index in output.changed - self.written])
-        return self.reference.set_floors(*samples)
+        keys = set(launches[0]).intersection(*launches)
+        floors = {key: jitter.floor([results[key] for results in launches]) for key in keys}
+        reference.set_floors(floors)
+        return True
 
     def timed_job(self, invocation: Invocation) -> Job:
         return self.job(invocation, "as left" if self.overwrites else "original")

@@ -10,7 +10,7 @@ import numpy as np
 
 from autotune.candidate import Candidate
 from autotune.checks import advice, tolerance
-from autotune.checks.cancellation import rounding_floor
+from autotune.checks.cancellation import Results
 from autotune.checks.check import Output
 from autotune.checks.expected import Expected, ExpectedValue
 from autotune.checks.tolerance import Allowance
@@ -70,31 +70,25 @@ class Reference:
         allowance = replace(self._allowance, float_bytes=_float_bytes(output))
         return tolerance.value_difference(got, self.observed.value, allowance, self._floors)
 
-    def sample_floats(self, output: Output) -> dict[int, tuple[Array, int]]:
-        """Of all that is compared, keyed like the floors; each with the size of its float."""
+    def results_of(self, output: Output) -> dict[int, Results]:
+        """All that is compared of the last launch, keyed like the floors."""
         if self._problem.observe:
             parts = enumerate(map(np.asarray, tolerance.parts_of(self.observe(output))))
-            return {number: (part, _float_bytes(output) or part.itemsize) for number, part in parts}
-        samples = {}
+            float_bytes = _float_bytes(output)
+            return {n: Results(part, part.size, float_bytes or part.itemsize) for n, part in parts}
+        results = {}
         for index in output.changed:
             data = output.invocation.memory[index]
-            if (dtype := tolerance.float_sample(data).dtype).kind == "f":
-                windows = tolerance.sample_windows(data.raw.nbytes, dtype.itemsize)
-                raw = self.session.read(self.session.working(data), *windows)
-                samples[index] = raw.view(dtype), dtype.itemsize
-        return samples
+            dtype = tolerance.float_sample(data).dtype
+            windows = tolerance.sample_windows(data.raw.nbytes, dtype.itemsize)
+            values = self.session.read(self.session.working(data), *windows).view(dtype)
+            results[index] = Results(values, data.raw.nbytes // dtype.itemsize, dtype.itemsize)
+        return results
 
-    def set_floors(
-        self, plus: Mapping[int, tuple[Array, int]], minus: Mapping[int, tuple[Array, int]]
-    ) -> bool:
-        """From two results of `sample_floats`; see `cancellation`. False if all floors are 0."""
-        self._floors = {
-            key: rounding_floor(plus[key][0], minus[key][0], plus[key][1])
-            for key in plus.keys() & minus.keys()
-        }
+    def set_floors(self, floors: dict[int, float]) -> None:
+        self._floors = floors
         for index, expected in self.expected.items():
             expected.allow(self._allowance_for(index))
-        return any(self._floors.values())
 
     def forget(self) -> None:
         """Drop the reference launch, and all that lives in the worker."""

@@ -88,7 +88,7 @@ class Launcher:
         output, fault = self.checker.check(invocation, timeout_s, start, beyond)
         self.took_s[candidate] = time.perf_counter() - began
         # Only the usual launch: the others go wrong on purpose.
-        if fault and not fault.overran and start in (None, "original") and self._widen(candidate):
+        if fault and not fault.overran and start in (None, "original") and self._widen(output):
             output, fault = self.checker.check(invocation, timeout_s, start, beyond)
         return output, fault
 
@@ -170,14 +170,16 @@ class Launcher:
             raise CheckError(advice.disagrees_with_itself(candidate, fault.reason))
         self.reference.adopt(candidate, output)
 
-    def _widen(self, candidate: Candidate) -> bool:
-        """After a first difference, see whether it is a sum that cancels. Most runs never ask."""
+    def _widen(self, differing: Output) -> bool:
+        """After a first difference, see whether it is a sum that cancels. Most runs never ask.
+
+        True if the launch is worth checking again.
+        """
         if not self._widenings or self.session.problem.atol is not None:
             return False
-        trusted = self.reference.candidate
+        trusted, timeout_s = self.reference.candidate, self._launch_s + self._overhead_s
         self._widenings = 0 if trusted else self._widenings - 1
-        invocation, timeout_s = (
-            self.invocation(trusted or candidate),
-            self._launch_s + self._overhead_s,
-        )
-        return self.checker.allow_for_cancellation(invocation, timeout_s)
+        if not trusted:
+            return self.checker.allow_for_cancellation(differing, timeout_s)
+        output, _ = self.checker.check(self.invocation(trusted), timeout_s)
+        return self.checker.allow_for_cancellation(output, timeout_s)

@@ -93,7 +93,7 @@ class LiveMeasurer:
         self._require_reference(candidates)
         if not self._recovery.worker_is_usable:
             self._recovery.restart()
-        return VariedCheck(self._launcher, self._recovery).run(candidates)
+        return VariedCheck(self._launcher, self._recovery, candidates).run()
 
     def time(self, candidates: Sequence[Candidate], rounds: int) -> dict[Candidate, list[float]]:
         return self._recovery.attempt(candidates, lambda alive: self._time(alive, rounds))

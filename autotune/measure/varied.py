@@ -6,7 +6,8 @@ out, or two sizes agree on it.
 """
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -14,21 +15,24 @@ from autotune.candidate import Candidate, Trial
 from autotune.checks import advice
 from autotune.checks.check import Fault
 from autotune.checks.local_memory import CannotTell
-from autotune.checks.variations import Variations
+from autotune.checks.tolerance import parts_of
+from autotune.checks.varying.variations import Variation, Variations
 from autotune.errors import CheckError, Disagreement, ProblemError
 from autotune.measure.launcher import Launcher
 from autotune.measure.measurer import Recheck
 from autotune.measure.recovery import Recovery
 from autotune.opencl.arguments import Data
+from autotune.sizes import Size
 from autotune.worker.client import WorkerLost
+from autotune.worker.session import Invocation
 from autotune.worker.workspace import Refused
 
 Differences = dict[Candidate, Fault]
-Substitutes = Mapping[int, Data]
 
 _MOST_CRASHES = 3  # on one variation; each costs a new worker
 _REPEATS = 3  # of the standard, once others differ from it
 _OTHER_STANDARDS = 2
+_MANY_RESULTS = 1 << 14  # among these, even one value dropped in a thousand shows
 
 
 class _Unfit(Exception):
@@ -36,76 +40,89 @@ class _Unfit(Exception):
 
 
 class VariedCheck:
-    def __init__(self, launcher: Launcher, recovery: Recovery) -> None:
+    def __init__(
+        self, launcher: Launcher, recovery: Recovery, candidates: Sequence[Candidate]
+    ) -> None:
+        """All the candidates were right on the user's data. The fastest come first."""
         self._launcher, self._recovery, self._reference = launcher, recovery, launcher.reference
+        assert self._reference.candidate
+        self._first = self._reference.candidate
+        self._candidates = list(dict.fromkeys([self._first, *candidates]))
+        self._variations = Variations(*self._inputs())
+        self._is_flat = self._variations.is_flat or self._reference.passes_idleness
         self._wrong: Differences = {}
         self._unproven: set[Candidate] = set()
+        self._disputes: list[tuple[Candidate, Candidate, Fault]] = []
 
-    def run(self, candidates: Sequence[Candidate]) -> Recheck:
-        """All of them were right on the user's data."""
-        first = self._reference.candidate
-        assert first
-        variations, tested = self._variations(first, candidates), False
-        for substitutes in variations:
-            left = [c for c in dict.fromkeys([first, *candidates]) if c not in self._wrong]
+    def run(self) -> Recheck:
+        sizes, tested = list(dict.fromkeys(map(self._size, self._candidates))), False
+        global_size = self._launcher.session.problem.global_size
+        for variation in self._variations.make(sizes, global_size, self._has_few_results()):
             with contextlib.suppress(_Unfit):
-                self._judge(substitutes, variations, left)
+                self._judge(variation)
                 tested = True
-        if not tested and (variations.is_flat or self._reference.passes_idleness):
-            self._unproven.update(
-                c for c in candidates if c != first or not self._reference.is_named
-            )
+        # A later variation may have shown which of two sizes is wrong.
+        for one, other, fault in self._disputes:
+            if one not in self._wrong and other not in self._wrong:
+                pair = [self._size(one), self._size(other)]
+                raise Disagreement(advice.sizes_disagree_on_varied_data(pair, fault.reason), pair)
+        untested = set(sizes) if self._is_flat and not tested else self._variations.unserved
+        self._unproven.update(c for c in self._candidates if self._size(c) in untested)
+        if self._reference.is_named:
+            self._unproven.discard(self._first)
         failures = [
             Trial(candidate, "wrong", reason=f"on varied data, {fault.reason}")
             for candidate, fault in self._wrong.items()
         ]
         return Recheck(failures, frozenset(self._unproven))
 
-    def _judge(self, substitutes: Substitutes, kind: Variations, left: list[Candidate]) -> None:
-        standard, reference = left[0], self._reference
-        differing = self._differences(substitutes, standard, left[1:])
-        self._wrong |= {c: fault for c, fault in differing.items() if fault.certain}
-        differing = {c: fault for c, fault in differing.items() if not fault.certain}
-        if not differing:
+    def _judge(self, variation: Variation) -> None:
+        left = [candidate for candidate in self._candidates if candidate not in self._wrong]
+        if not left:
             return
-        left = [candidate for candidate in left if candidate not in self._wrong]
-        agreeing = self._count_sizes(left, but=differing)
-        telling = not (kind.is_flat or reference.passes_idleness)
-        if telling and (reference.observed or any(reference.arrays.values())):
+        standard, others = left[0], left[1:]
+        meant = [c for c in others if variation.only is None or self._size(c) in variation.only]
+        differing = self._differences(variation, standard, meant)
+        if differing and meant != others:  # to tell who is right, all are asked
+            differing = self._differences(variation, standard, others)
+        self._wrong |= {c: fault for c, fault in differing.items() if fault.certain}
+        if differing := {c: fault for c, fault in differing.items() if not fault.certain}:
+            self._settle(variation, [c for c in left if c not in self._wrong], differing)
+
+    def _settle(self, variation: Variation, left: list[Candidate], differing: Differences) -> None:
+        """Decide what it means that these differ from the first of `left`."""
+        standard, reference = left[0], self._reference
+        is_fit = self._count_sizes(left, but=differing) > 1
+        has_value = reference.observed or any(reference.arrays.values())
+        if has_value and variation.rearranged and not reference.passes_idleness:
             # A maximum, say, does not change with the order, so the reference's value still holds.
-            changed = self._differences(substitutes, None, left)
+            changed = self._differences(variation, None, left)
             unchanged = self._count_sizes(left, but=changed)
-            if reference.has_values and unchanged > kind.breaks_order:
+            if reference.has_values and unchanged > self._variations.breaks_order:
                 self._wrong |= changed
                 return
-            agreeing += standard not in changed or (unchanged > 0 and not reference.is_named)
-        if reference.is_named and agreeing > 1:
-            self._wrong |= differing
-        elif kind.breaks_order:
-            raise _Unfit
-        elif reference.is_named:
-            self._unproven.update(differing)
-        elif not telling or agreeing > 1 or self._any_two_agree(substitutes, list(differing)):
-            other, fault = next(iter(differing.items()))
-            sizes = [self._launcher.sized(each).local_size for each in (standard, other)]
-            raise Disagreement(advice.sizes_disagree_on_varied_data(sizes, fault.reason), sizes)
+            is_fit |= standard not in changed if reference.is_named else unchanged > 0
+        if reference.is_named:
+            if is_fit:
+                self._wrong |= differing
+            elif not self._variations.breaks_order:
+                self._unproven.update(differing)
+        elif is_fit or self._is_flat or self._any_two_agree(variation, list(differing)):
+            self._disputes += [(standard, other, fault) for other, fault in differing.items()]
 
-    def _any_two_agree(self, substitutes: Substitutes, candidates: list[Candidate]) -> bool:
+    def _any_two_agree(self, variation: Variation, candidates: list[Candidate]) -> bool:
         for place, standard in enumerate(candidates[:_OTHER_STANDARDS]):
-            differing = self._differences(substitutes, standard, candidates[place + 1 :])
+            differing = self._differences(variation, standard, candidates[place + 1 :])
             if self._count_sizes(candidates[place:], but=differing) > 1:
                 return True
         return False
 
-    def _count_sizes(self, candidates: Sequence[Candidate], but: Collection[Candidate]) -> int:
-        return len({self._launcher.sized(c) for c in candidates if c not in but})
-
     def _differences(
-        self, substitutes: Substitutes, standard: Candidate | None, others: Sequence[Candidate]
+        self, variation: Variation, standard: Candidate | None, others: Sequence[Candidate]
     ) -> Differences:
         """From the standard's output on this data; without one, from the reference's values."""
         differing, crashes = {}, 0
-        with self._launcher_on(substitutes, keep_values=not standard) as launcher:
+        with self._launcher_on(variation, keep_values=not standard) as launcher:
             if standard:
                 self._adopt(launcher, standard)
             for candidate in others:
@@ -147,10 +164,10 @@ class VariedCheck:
         launcher.restart()
 
     @contextlib.contextmanager
-    def _launcher_on(self, substitutes: Substitutes, keep_values: bool) -> Iterator[Launcher]:
+    def _launcher_on(self, variation: Variation, keep_values: bool) -> Iterator[Launcher]:
         if not self._recovery.worker_is_usable:
             self._recovery.restart()
-        launcher = self._launcher.on(substitutes, keep_values)
+        launcher = self._launcher.on(variation.substitutes, keep_values)
         try:
             yield launcher
             launcher.leave(self._launcher)
@@ -158,11 +175,26 @@ class VariedCheck:
             self._recovery.retire_worker()
             raise _Unfit from None
 
-    def _variations(self, first: Candidate, candidates: Sequence[Candidate]) -> Variations:
+    def _size(self, candidate: Candidate) -> Size:
+        size: Size = self._launcher.sized(candidate).local_size
+        return size
+
+    def _count_sizes(self, candidates: Sequence[Candidate], but: Collection[Candidate]) -> int:
+        return len({self._launcher.sized(c) for c in candidates if c not in but})
+
+    def _has_few_results(self) -> bool:
+        reference, memory = self._reference, self._launcher.invocation(self._first).memory
+        if reference.observed:
+            count = sum(np.size(part) for part in parts_of(reference.observed.value))
+        else:
+            count = sum(memory[index].array.size for index in reference.expected)
+        work = math.prod(self._launcher.session.problem.global_size)
+        return count < min(_MANY_RESULTS, work)
+
+    def _inputs(self) -> tuple[Invocation, list[int], set[int]]:
         launcher, checker = self._launcher, self._launcher.checker
-        invocation = launcher.invocation(first)
-        sized = [launcher.sized(candidate) for candidate in candidates]
-        extremes = [pick(sized, key=lambda c: c.local_size) for pick in (min, max)]
+        invocation = launcher.invocation(self._first)
+        extremes = [pick(self._candidates, key=self._size) for pick in (min, max)]
         others = [launcher.invocation(candidate).memory for candidate in extremes]
         outputs = checker.written if checker.overwrites else set()
         fixed = [
@@ -170,7 +202,7 @@ class VariedCheck:
             for index, data in invocation.memory.items()
             if index not in outputs and all(_same(data, other.get(index)) for other in others)
         ]
-        return Variations(invocation, fixed, checker.written)
+        return invocation, fixed, checker.written
 
 
 def _same(data: Data, other: Data | None) -> bool:

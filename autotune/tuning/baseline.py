@@ -16,7 +16,7 @@ _WARM_UP_STEP_US, _WARM_UP_STEP_ROUNDS = 2000, 10  # whichever is less
 _SETTLED = 0.98  # of the step before
 
 
-def launch_reference(setup: Setup, measurer: Measurer, search: Search) -> None:
+def launch_reference(setup: Setup, measurer: Measurer, search: Search) -> Trial:
     """The first starter that runs. Where the user gave the output, any later size can serve."""
     for candidate in setup.starters:
         known = search.trials.get(candidate)
@@ -24,7 +24,7 @@ def launch_reference(setup: Setup, measurer: Measurer, search: Search) -> None:
         if trial.right:
             _warm_up(measurer, candidate, trial.median_us)
         if trial.right or setup.has_reference_values:
-            return
+            return trial
     raise ProblemError(
         f"The reference launch ({candidate}) cannot run: {trial.reason}. "
         "Name a size that `autotune space` lists (--reference SIZE)."
@@ -41,7 +41,7 @@ def launch_default(setup: Setup, search: Search) -> None:
 
 
 def stop_if_hopeless(trials: Sequence[Trial]) -> None:
-    """Where every size crashes, the arguments are at fault, and each further try is dear."""
+    """Where no launch at all works, the arguments are at fault, and each further try is dear."""
     if len(trials) >= _HOPELESS and all(trial.broke_out for trial in trials):
         raise CheckError(advice.reference_crashes(trials[-1].candidate, trials[-1].reason))
 

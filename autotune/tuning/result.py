@@ -35,7 +35,7 @@ class Result:
     tied: tuple[Candidate, ...]
     legal: int
     complete: bool  # False if the budget ended the search
-    advice: str = field(repr=False)
+    advice: str  # on anything that limits the result
     rejected: tuple[Trial, ...] = field(repr=False)
     rows: tuple[Row, ...] = field(repr=False)
     study: "optuna.Study" = field(repr=False)  # of the search; its values are not the final ones

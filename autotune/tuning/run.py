@@ -37,7 +37,8 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
     )
 
     # 2. Baseline: what the output should be, and what the user gets today.
-    launch_reference(setup, measurer, search)
+    if (first := launch_reference(setup, measurer, search)).right:
+        results.append(first)
     launch_default(setup, search)
 
     # 3. Search: sizes that won elsewhere, the sampler's draws, and sizes that were asked for.

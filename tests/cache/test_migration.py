@@ -27,7 +27,7 @@ def test_a_version_1_cache_opens_whole():
         Variant({"BLOCK": "100"}, "", "100"),
     ]
     assert answer((1920, 1080), plain) == ((32, 4), "measured")
-    assert answer((256,), tied, macros={"BLOCK": "128"})[0] == (128,)
+    assert answer((1024000,), tied, macros={"BLOCK": "128"})[0] == (128,)
     assert answer((200,), tied, macros={"BLOCK": "100"})[0] == "unsafe"
 
 
@@ -55,6 +55,5 @@ def test_its_entries_claim_no_more_than_they_saw(source, device, cache_dir, text
     if text == DOUBLE:
         assert autotune.best_local_size(kernel, 63, device)
         return
-    assert autotune.best_local_size(kernel, 128, device) == (16,)  # 64 ran as a single group
     with pytest.raises(autotune.NoSafeSizeError):
-        autotune.best_local_size(kernel, 63, device)
+        autotune.best_local_size(kernel, 128, device)

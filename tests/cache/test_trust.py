@@ -9,7 +9,6 @@ import autotune
 from autotune import CheckError, Problem, best_local_size
 from autotune.cache import store
 from autotune.cache.answers import Answers
-from autotune.cache.trust import Evidence
 from autotune.kernel.code import Code
 from autotune.opencl.origin import code_of
 from autotune.sizes import format_size
@@ -51,7 +50,8 @@ def test_a_disagreement_limits_what_was_stored_before(source, tune, device):
     with pytest.raises(CheckError, match="disagree"):
         tune(doubling(kernel, 6))
     assert autotune.best_local_size(kernel, 140, device) == winner
-    assert autotune.best_local_size(kernel, 3 * 140, device)[0] % 3
+    with pytest.raises(autotune.NoSafeSizeError):
+        autotune.best_local_size(kernel, 3 * 140, device)
 
 
 def test_a_disagreement_is_remembered_until_a_reference_explains_it(source, tune, device):
@@ -103,10 +103,11 @@ def test_a_size_that_a_harder_run_never_tried_is_not_trusted():
     assert answer((64,), hard, easy)[0] == answer((128,), hard, easy)[0] == (4,)
 
 
-def test_a_run_that_could_not_meet_anothers_faults_is_as_good_as_it():
+def test_a_run_that_met_no_fault_may_have_had_easier_data():
     thousand, power = aware((1000,), "8:5.00", wrong="100"), aware((1024,), "256:1.00 8:5.00")
-    assert answer((4096,), thousand, power)[0] == (256,)
-    assert answer((4096,), thousand, replace(power, arguments="b"))[0] == (8,)
+    assert answer((1024,), thousand, power)[0] == (256,)
+    assert answer((4096,), thousand, power)[0] == (8,)
+    assert answer((4096,), thousand, aware((3072,), "256:1.00 8:5.00", wrong="96"))[0] == (256,)
 
 
 def test_one_group_on_an_axis_stays_one_group():
@@ -247,16 +248,11 @@ def test_a_group_aware_size_pads_only_if_it_did_so_in_several_groups():
 
 
 def test_a_dispute_blocks_its_global_size_and_its_sizes_elsewhere():
-    elsewhere, disputed = aware((32,), "4:1.00 2:2.00"), dispute((12,), "3 4")
-    limited = replace(elsewhere, restricted=True)  # and so as good as a run that met the dispute
-    assert answer((64,), limited, disputed)[0] == (2,)
-    assert answer((12,), limited, disputed)[0] == "unsafe"
+    disputed = dispute((12,), "3 4")
+    judged = aware((32,), "4:1.00 2:2.00", wrong="8")
+    assert answer((64,), judged, disputed)[0] == (2,)
+    assert answer((12,), judged, disputed)[0] == "unsafe"
     assert launch_for((12,), aware((12,), "3:1.00 4:2.00"), disputed) == "unsafe"
-    assert not list(
-        Evidence(
-            [limited, replace(limited, global_size=(12,)), dispute((12,), "2 4")], [], {}
-        ).tuned((12,))
-    )
 
 
 def test_a_run_that_passed_a_wrong_size_had_easier_data_even_if_it_met_other_faults():

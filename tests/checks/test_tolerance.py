@@ -108,3 +108,13 @@ def test_a_huge_negative_marker_does_not_loosen_a_maximum(source, tune):
     kernel = source("#define COMBINE fmax\n" + ROW_SUMS)
     problem = rows_problem(kernel, rows, reference={1: rows.max(axis=1)})
     assert "varied" not in tune(problem).trials.set_index("local_size").reason["8"] != ""
+
+
+def test_terms_may_cancel_although_all_inputs_are_positive(source, tune):
+    rows = np.random.default_rng(0).random((1, 4096), np.float32) + 1
+    rows += 1.5 - rows.mean()
+    kernel = source(
+        "#define COMBINE(a, b) (a + b)\n" + ROW_SUMS.replace("4096 + i])", "4096 + i] - 1.5f)")
+    )
+    problem = rows_problem(kernel, rows, reference={1: (rows.astype(float) - 1.5).sum(axis=1)})
+    assert passed(tune(problem)) - {"default"} == {"1", "4", "32"}

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from autotune import Problem, best_local_size
+from autotune import Problem
+from autotune.cache import store
 from autotune.worker.client import Worker
 from autotune.worker.requests import LaunchAndInspect, Time
 from autotune.worker.session import Session
@@ -94,7 +95,7 @@ def test_a_cold_run_asks_for_a_flush_with_every_timing(source, tune, monkeypatch
 
 
 def test_a_size_that_is_merely_over_the_users_timeout_is_not_held_against_the_kernel(
-    source, tune, device, monkeypatch
+    source, tune, monkeypatch
 ):
     real = Worker.ask
 
@@ -104,5 +105,6 @@ def test_a_size_that_is_merely_over_the_users_timeout_is_not_held_against_the_ke
         return (9e6, reply[1]) if is_slow else reply
 
     monkeypatch.setattr(Worker, "ask", slow_at_six)
-    result = tune(doubling(kernel := source(DOUBLE)), timeout=5, exhaustive=True)
-    assert statuses(result)["6"] == "timeout" and best_local_size(kernel, 49, device) != (1,)
+    result = tune(doubling(source(DOUBLE)), timeout=5, exhaustive=True)
+    [entry] = store.read(*store.cache_files()).entries
+    assert statuses(result)["6"] == "timeout" and not entry.went_wrong

@@ -71,7 +71,7 @@ def test_flat_data_that_cannot_be_varied_proves_nothing(source, tune, device):
     kernel = source(with_quirk("if (in[i] != 1) out[-1] = size;"))
     result = tune(Problem(kernel, 96, [np.ones(96, np.float32), np.zeros(96, np.float32)]))
     assert not result.rejected and "Tune on real data" in result.advice
-    with pytest.raises(autotune.NoSafeSizeError):
+    with pytest.raises(autotune.NoSafeSizeError, match="too flat"):
         autotune.best_local_size(kernel, 96, device)
 
 
@@ -116,7 +116,7 @@ def fit_for_one_order_only():
     )
 
 
-@pytest.mark.parametrize(("text", "args"), fit_for_one_order_only())
+@pytest.mark.parametrize(("text", "args"), list(fit_for_one_order_only()))
 def test_varied_data_refuses_no_right_kernel(source, tune, device, text, args):
     result = tune(Problem(kernel := source(text), 1200, args))
     assert not result.rejected and not result.advice
@@ -160,3 +160,70 @@ def test_a_variation_on_which_the_reference_does_not_repeat_is_ignored(source, t
         assert not tune(problem).advice
     except autotune.BuildError:
         pytest.skip("this runtime cannot read the processor's clock")
+
+
+LAUNCHES = {  # what each work-item loads; the global size; how the launch follows the local size
+    "two inputs": ("fabs(in[g] - other[g])", N, {}),
+    "strided": (
+        "0; for (size_t i = g; i < 9001; i += get_global_size(0)) t[l] = max(t[l], in[i])",
+        774 * 4,
+        {},
+    ),
+    "padded": ("g < 9001 ? in[g] : 0", 9001, {"pad": True}),
+}
+
+
+@pytest.mark.parametrize("launch", LAUNCHES)
+def test_a_dropped_maximum_is_caught_however_the_work_items_load(source, tune, launch):
+    load, whole, fields = LAUNCHES[launch]
+    text = EXTREME.replace("in[get_global_id(0)]", load).replace(
+        "t[l] = ", "size_t g = get_global_id(0); t[l] = ", 1
+    )
+    kernel = source(
+        text.replace("*t)", "*t, global const T *other)"), options="-DT=float -DPICK=max"
+    )
+    values = floats(N if launch == "two inputs" else 9001)
+    args = [
+        values,
+        np.zeros(9001, np.float32),
+        lambda c: cl.LocalMemory(4 * c.local_size[0]),
+        values + floats(len(values), 1) / 99,
+    ]
+    fields = {
+        "observe": lambda a: a[1].max(),
+        "reference": (4,),
+        "local_sizes": [2, 4, 129],
+        **fields,
+    }
+    assert passed(tune(Problem(kernel, whole, args, **fields))) == {"2", "4"}
+
+
+@pytest.mark.parametrize(
+    "gains", [np.ones(24, np.float32), np.ones(24, np.int32)], ids=["floats", "ints"]
+)
+def test_a_small_flat_table_beside_real_data_is_varied_too(source, tune, gains):
+    kernel = source(f"""kernel void k(global const float *in, global float *out, global const {"float" if gains.dtype.kind == "f" else "int"} *gain) {{
+        size_t i = get_global_id(0);
+        out[i] = in[i] * gain[get_group_id(0) * get_local_size(0) / 16]; }}""")
+    problem = Problem(
+        kernel, 384, [floats(384), floats(384, 1), gains], reference=(16,), local_sizes=[8, 16, 32]
+    )
+    assert passed(tune(problem)) == {"8", "16"}
+
+
+def test_a_black_frame_is_tried_with_all_brightnesses(source, tune):
+    kernel = source("""kernel void k(global const uchar *in, global int *out) {
+        if (in[get_global_id(0)] < get_local_size(0)) atomic_inc(out + in[get_global_id(0)]); }""")
+    args = [np.zeros(1024, np.uint8), np.zeros(256, np.int32)]
+    result = tune(Problem(kernel, 1024, args, reference=(256,), local_sizes=[64, 256]))
+    assert result.local_size == (256,) and result.advice
+
+
+def test_varied_data_makes_no_ties_in_rows_that_had_none(source, tune):
+    kernel = source("""kernel void k(global const float *in, global int *out) {
+        int row = get_global_id(0), turn = get_local_size(0), best = turn % 64;
+        for (int step = 0; step < 64; step++)
+            if (in[row * 64 + (turn + step) % 64] > in[row * 64 + best]) best = (turn + step) % 64;
+        out[row] = best; }""")
+    one_hot = np.eye(64, dtype=np.float32)[np.random.default_rng(0).integers(64, size=48)]
+    assert not tune(Problem(kernel, 48, [one_hot, np.zeros(48, np.int32)])).rejected

@@ -116,3 +116,9 @@ def test_optunas_own_plots_work_on_the_study(source, tune, monkeypatch):
         "timeline",
     ):
         assert getattr(plots, f"plot_{name}")(result.study) is not None
+
+
+def test_a_kernel_that_overruns_at_all_sizes_but_its_own_is_not_hopeless(source, tune):
+    kernel = source("kernel void k(global int *out) { out[get_group_id(0)] = 1; }")
+    result = tune(autotune.Problem(kernel, 240, [np.zeros(1, np.int32)], reference=(240,)))
+    assert result.local_size == (240,) and len(result.rejected) > 8
