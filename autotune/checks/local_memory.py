@@ -24,8 +24,12 @@ from autotune.worker.workspace import BuildKey, Job, Refused
 if TYPE_CHECKING:
     from autotune.kernel.local_memory.guarded import GuardedCopy
 
-# The copy needs more registers than the kernel, yet must launch in groups of 1024.
-_NVIDIA_FLAG = "-cl-nv-maxrregcount=64"
+_PLATFORM_FLAGS = {
+    # The copy needs more registers than the kernel, yet must launch in groups of 1024.
+    "NVIDIA": ("-cl-nv-maxrregcount=64",),
+    # See prelude.h. The optimiser would merge the places where branches meet.
+    "Portable Computing Language": ("-DAUTOTUNE_ONE_EXIT", "-cl-opt-disable"),
+}
 # Of each variant's copy. A hang costs the whole time limit, a crash only a restart.
 _MOST_LOSSES, _MOST_HANGS = 8, 2
 
@@ -103,8 +107,9 @@ class LocalMemoryCheck:
             return None
         from autotune.kernel.local_memory.guarded import guarded_copy  # milliseconds to import
 
-        if "NVIDIA" in self._session.device.platform:
-            code = replace(code, flags=(*code.flags, _NVIDIA_FLAG))
+        for platform, flags in _PLATFORM_FLAGS.items():
+            if platform in self._session.device.platform:
+                code = replace(code, flags=(*code.flags, *flags))
         key = _key_of_copy(invocation.build)
         try:
             copy = guarded_copy(code, info.signature, check_accesses=True)

@@ -314,6 +314,39 @@ def test_tiny_groups_of_a_large_launch(source, runtime, name):
             assert verdict(*size) is None
 
 
+SOME = f"if (l < 16) t[l] = in[g] + 1; {SYNC}"
+USE = "if (l < 16 && t[l]) out[g] += t[l];"
+LEAVE = "if (get_group_id(0) == 1) return;"
+
+# Right at every size, but only if each work-item takes its own branch.
+DIVERGENT = {
+    "at the end": f"{SOME} {USE}",
+    "histogram": f"{SOME} atomic_inc(t + (g & 15)); {SYNC} {USE}",
+    "returns": f"{SOME} if (l >= 16) return; if (t[l] & 2) return; {USE}",
+    "after a group's return": f"{LEAVE} {SOME} if (l >= 16) return; if (t[l] & 2) return; {USE}",
+    "under a group's condition": f"if (get_group_id(0) & 1) {{ {SOME} {USE} }}",
+    "tree": f"{SOME} for (int h = 8; h; h /= 2) {{ if (l < h && t[l + h]) t[l] += t[l + h]; {SYNC} }} {USE}",
+    "in a loop that may not run": f"{SOME} for (int i = 0; i < get_group_id(0); i++) {{ {USE} {SYNC} }} {USE}",
+    "in a loop with a break": f"{SOME} for (int i = 0;; i++) {{ {USE} {SYNC} if (i == get_group_id(0)) break; }} {USE}",
+    "in an inline helper": f"{SOME} use(t, l, g, out);",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("runtime", ["main", "intel"], indirect=True)
+@pytest.mark.parametrize("name", DIVERGENT)
+def test_branches_that_diverge_around_barriers(source, runtime, name, no_fallback):
+    before = f"inline void use(local int *t, int l, int g, global float *out) {{ {SYNC} {USE} }}"
+    text = kernel(f"local int t[16]; {DIVERGENT[name]}", before)
+    with checking(problem_of(source, text), runtime) as (_, verdict):
+        assert [verdict(16), verdict(64), verdict(256)] == [None] * 3
+
+
+def test_an_overrun_in_a_branch_that_the_first_work_item_skips(source, runtime, no_fallback):
+    text = kernel(f"{FILL} if (l >= 32 && t[l]) out[g] = t[l];")
+    with checking(problem_of(source, text), runtime) as (_, verdict):
+        assert [verdict(64), verdict(128)] == [None, READS]
+
+
 @pytest.mark.parametrize(
     "access", ["t[16 * l + j] = j", "put(t, 16 * l + j)", "put(t, -16 * l - j)"]
 )

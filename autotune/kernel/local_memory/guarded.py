@@ -18,7 +18,10 @@ from autotune.kernel.signature import ArgInfo
 _WRAPPER = """
 __kernel void autotune_guarded({declared}) {{
     AUTOTUNE_PARAMETER = autotune_find(autotune_scratch, autotune_runs);
-    if (autotune_watch->group == autotune_group()) {name}({passed});
+    if (autotune_watch->group == autotune_group()) {{
+        {name}({passed});
+        AUTOTUNE_LEAVE;
+    }}
 }}
 """
 

@@ -55,6 +55,18 @@ bool autotune_enter(__global autotune_record *watch, ulong number, ulong size,
     return size <= watch->room;
 }
 
+// In the copy every barrier stands under a condition. If branches after such a barrier meet only
+// where they also meet a path around it, PoCL sends all work-items the way of the first. So they
+// get a barrier of their own to meet at, and no return is added: an array without room then spills
+// into the buffer's slack, in a launch whose findings are dropped.
+#ifdef AUTOTUNE_ONE_EXIT
+#define AUTOTUNE_REQUIRE(has_room) (void)(has_room)
+#define AUTOTUNE_LEAVE barrier(autotune_fences)
+#else
+#define AUTOTUNE_REQUIRE(has_room) if (!(has_room)) return
+#define AUTOTUNE_LEAVE
+#endif
+
 // A name may also stand for memory of another kind, whose addresses mean nothing here.
 #define AUTOTUNE_OVERLOAD size_t __attribute__((overloadable))
 AUTOTUNE_OVERLOAD autotune_address(const volatile __global void *p) { return (size_t)p; }

@@ -65,7 +65,7 @@ class Rewriter:
         self._edits.instead[spans[variable.at]] = f"(*{pointer})"
         self._edits.after[spans[variable.last]] += f" = autotune_slot(autotune_watch, {number})"
         entry = f"autotune_enter(autotune_watch, {number}, sizeof *{pointer}, {pointer})"
-        more = f" if (!{entry}) return;"
+        more = f" AUTOTUNE_REQUIRE({entry});"
         # Macros still use the old name. A pointer serves them, unless they ask for its size.
         users = [m.tokens.words for m in self._outline.macros if name in m.tokens.words]
         is_array = self._tokens[variable.at + 1] == "["
