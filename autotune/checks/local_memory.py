@@ -6,7 +6,9 @@ import math
 import operator
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from autotune.checks.check import Fault
@@ -37,13 +39,13 @@ _MOST_LOSSES, _MOST_HANGS = 8, 2
 class CannotTell(Exception):
     """The text says why, as a clause for users.
 
-    `copy_was_lost` if the copy crashed or hung in this very launch. The kernel may do the same,
-    which only its own launch can show.
+    There is a `blame_copy` if the copy crashed or hung in this very launch. The kernel may do the
+    same, so call it only once the kernel has run cleanly at this size.
     """
 
-    def __init__(self, why: str, copy_was_lost: bool = False) -> None:
+    def __init__(self, why: str, blame_copy: Callable[[], None] | None = None) -> None:
         super().__init__(why)
-        self.copy_was_lost = copy_was_lost
+        self.blame_copy = blame_copy
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,8 @@ class LocalMemoryCheck:
         try:
             overrun = self._launch(copy, invocation, replace(job, local_size=local_size), timeout_s)
         except WorkerLost as lost:
-            self._count_loss(invocation.build, lost)
             why = f"while running a guarded copy, {lost.reason}"
-            raise CannotTell(why, copy_was_lost=True) from lost
+            raise CannotTell(why, partial(self._count_loss, invocation.build, lost)) from lost
         return Fault(_reason(overrun, copy.arrays[overrun.array])) if overrun else None
 
     def _count_loss(self, key: BuildKey, lost: WorkerLost) -> None:

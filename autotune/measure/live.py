@@ -163,11 +163,13 @@ class LiveMeasurer:
             if not self._recovery.worker_is_usable:
                 self._recovery.restart()
                 self._launcher.stage([trial.candidate])
+            if why.blame_copy:  # if the kernel itself crashes too, that is the better reason
+                with contextlib.suppress(Refused):
+                    if not self._launcher.fault_of(trial.candidate):
+                        why.blame_copy()
             if is_vouched_for(self._problem, invocation):
                 return None
-            if why.copy_was_lost:  # if the kernel itself crashes too, that is the better reason
-                self._launcher.check(trial.candidate)
-            else:
+            if not why.blame_copy:
                 self._launcher.history.pop(trial.candidate, None)
             return replace(trial, status="refused", reason=advice.local_memory_unchecked(str(why)))
         return replace(trial, status="wrong", reason=fault.reason) if fault else None

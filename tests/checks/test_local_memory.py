@@ -11,6 +11,8 @@ from autotune.candidate import Candidate
 from autotune.checks.check import Fault
 from autotune.checks.local_memory import CannotTell, LocalMemoryCheck
 from autotune.kernel.local_memory.guarded import guarded_copy
+from autotune.measure.launcher import Launcher
+from autotune.measure.live import LiveMeasurer
 from autotune.worker import pool, requests
 from autotune.worker.client import WorkerLost
 from autotune.worker.session import open_session
@@ -514,7 +516,7 @@ def test_a_build_that_kills_the_compiler_is_not_tried_again(source, device, monk
         for _ in range(2):
             with pytest.raises(CannotTell, match="the worker died") as raised:
                 verdict(64)
-            assert not raised.value.copy_was_lost
+            assert not raised.value.blame_copy
 
 
 @pytest.mark.parametrize(
@@ -530,7 +532,7 @@ def test_a_lost_copy_convicts_no_size(source, cpu, harm, timeout_s, reason):
         assert verdict(64) is None
         with pytest.raises(CannotTell, match=reason) as raised:
             verdict(32, timeout_s=timeout_s)
-        assert raised.value.copy_was_lost
+        assert raised.value.blame_copy
         session.restart()
         assert [verdict(64), verdict(128)] == [None, WRITES]
 
@@ -549,7 +551,23 @@ def test_a_copy_that_is_lost_often_is_given_up(source, device, monkeypatch, time
         for _ in range(tries + 2):
             with pytest.raises(CannotTell) as raised:
                 verdict(64, A=0)
-            were_lost.append(raised.value.copy_was_lost)
+            were_lost.append(bool(blame := raised.value.blame_copy))
+            if blame:
+                blame()
         assert were_lost == [True] * tries + [False] * 2
         monkeypatch.setattr(session.worker, "ask", ask)
         assert verdict(128, A=1) == WRITES
+
+
+@pytest.mark.parametrize(("crashes", "status"), [("1", "ok"), ("IS_COPY", "refused")])
+def test_a_loss_counts_only_where_the_kernel_runs(source, cpu, tune, monkeypatch, crashes, status):
+    monkeypatch.setattr("autotune.checks.local_memory._MOST_LOSSES", 1)
+    before = "#ifdef AUTOTUNE_PARAMETER\n#define IS_COPY 1\n#else\n#define IS_COPY 0\n#endif"
+    harm = f"if (n == 32 && {crashes}) out[(long)n << 38] = 1;"
+    text = kernel(f"local float t[1024]; {PAIRS} {harm}", before)
+    with open_session(problem_of(source, text, reference=(16,)), cpu) as session:
+        launcher = Launcher(session, Candidate((16,)), None, timeout_s=None, cold=False, seed=0)
+        measurer = LiveMeasurer(launcher, None, False, ())
+        trials = [measurer.check(Candidate((size,))) for size in (16, 32, 64)]
+    assert trials[1].status == ("crashed" if status == "ok" else "refused")
+    assert trials[2].status == status
