@@ -179,8 +179,8 @@ def is_vouched_for(problem: Problem, invocation: Invocation) -> bool:
 
 
 def _reason(overrun: Overrun, name: str) -> str:
-    if overrun.kind == "row":
-        return f"indexes past a row of __local {name}"
+    if overrun.kind in ("row", "member"):
+        return f"indexes past a {overrun.kind} of __local {name}"
     return f"{overrun.kind}s outside __local {name}, which has {overrun.size} bytes"
 
 

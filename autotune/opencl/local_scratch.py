@@ -24,13 +24,14 @@ _FRONT_MARGIN_BYTES, _BACK_MARGIN_BYTES = 256 << 10, 768 << 10
 _RUNS, _RUN_GROUPS = 3, 8  # the first, middle and last groups
 # Fewer groups run where they are large, so that the cost stays the same.
 _RUN_ITEMS, _RUN_BYTES = 4096, 256 << 10
+_PAST_MEMBER = 2  # the mark that AUTOTUNE_MEMBER leaves
 
 
 @dataclass(frozen=True)
 class Overrun:
     array: int  # its place among the arrays
     size: int
-    kind: Literal["write", "read", "row"]  # the last stays inside the array
+    kind: Literal["write", "read", "row", "member"]  # the last two stay inside the array
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ class Scratch:
         if written is not None:
             return Overrun(written, sizes[written], "write")
         past_row = np.flatnonzero(arrays["past_row"].any(axis=0)).tolist()
-        return Overrun(past_row[0], sizes[past_row[0]], "row") if past_row else None
+        if not past_row:
+            return None
+        is_member = arrays["past_row"][:, past_row[0]].max() == _PAST_MEMBER
+        return Overrun(past_row[0], sizes[past_row[0]], "member" if is_member else "row")
 
     def _first_written(self, memory: Memory, sizes: Sequence[int]) -> int | None:
         """The array that is nearest to the first changed byte outside them all."""

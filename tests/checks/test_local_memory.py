@@ -279,6 +279,33 @@ def test_what_only_looks_like_an_index_past_a_row(source, runtime, no_fallback):
         assert verdict(128) is None
 
 
+STRUCTS = """typedef struct { float v[64], w[128]; float4 q[64]; float m[64][4], *p; } S;
+typedef struct { int n; S inner; } Outer;
+typedef struct { float v[1]; } Open;"""
+
+
+@pytest.mark.parametrize(
+    "access",
+    ["s.v[l] = 1", "x = s.v[i[l]]", "x = s.q[l].x", "x = s.m[l][1]", "x = two[g & 1].inner.v[l]"],
+)
+def test_an_index_past_a_member(source, runtime, access, no_fallback):
+    body = f"local S s; local Outer two[2]; local int i[128]; i[l] = l; float x = 0; {access}; {SYNC} out[g] = x + s.v[0];"
+    fault = f"indexes past a member of __local {'two' if 'two' in access else 's'}"
+    with checking(problem_of(source, kernel(body, STRUCTS)), runtime) as (_, verdict):
+        assert [verdict(64), verdict(128)] == [None, fault]
+
+
+def test_what_only_looks_like_an_index_past_a_member(source, runtime, no_fallback):
+    body = f"""local S s; local struct {{ global const float *p; }} held; local Open *open = (local Open *)s.w;
+    held.p = in; s.w[l] = 1; s.m[0][l] = 1; {SYNC} int once = 0;
+    float x = (&s.v[64] - s.v) + (s.m[64] - s.m[0]) + sizeof s.v[999] + held.p[g] + open[0].v[l];
+    x += (l < 64 ? s.v[l] : 0) + s.v[once++];
+    {{ struct {{ float v[128]; }} s; s.v[l] = 1; x += s.v[l]; }}
+    out[g] = x + s.v[63 * once];"""
+    with checking(problem_of(source, kernel(body, STRUCTS)), runtime) as (_, verdict):
+        assert verdict(128) is None
+
+
 # Right at every size and shape. `l` and `g` count through all dimensions.
 ANY_SIZE = {
     "halo": f"""t[l + 3] = in[g]; if (l < 3) {{ t[l] = in[g]; t[l + n + 3] = in[g]; }} {SYNC}

@@ -21,9 +21,13 @@ class Accesses:
         tokens, declared = self._tokens, {variable.at for variable in variables}
         local = [variable for variable in variables if variable.is_local]
         names = {v.name for v in local if v.is_pointer or self._is_subscripted(v)}
+        # Behind a pointer, a struct's last member may be meant to run on.
+        structs = {v.name for v in local} - {v.name for v in variables if v.is_pointer}
         for at in range(function.body, function.end):
             if tokens[at] in names and at not in declared and not self._may_be_addressed(at):
                 self._check(tokens, at)
+            if tokens[at] in structs and not self._may_be_addressed(at):
+                self._check_member(at)
         return names
 
     def check_macro(self, macro: Macro, names: Collection[str]) -> None:
@@ -90,6 +94,27 @@ class Accesses:
             for bracket in subscripts:
                 self._edits.instead[tokens.spans[bracket]] = ", ("
                 self._edits.instead[tokens.spans[tokens.after(bracket) - 1]] = ")"
+
+    def _check_member(self, at: int) -> None:
+        """The first subscript of a member, as in `s.v[i]` and `s[j].inner.v[i].x`."""
+        tokens, bracket = self._tokens, None
+        if tokens.is_member(at) or tokens.is_addressed(at):
+            return
+        name = self._edits.instead.get(tokens.spans[at], tokens[at])
+        whole, member, end = name, name, at + 1
+        while tokens[end] in (".", "["):
+            if tokens[end] == ".":
+                whole, end = f"{whole}.{tokens[end + 1]}", end + 2
+                continue
+            if bracket is None and tokens[end - 2] == ".":
+                bracket, member = end, whole
+            whole, end = f"{whole}[0]", tokens.after(end)
+        if bracket is None or not tokens[end]:
+            return
+        first, last = tokens.spans[bracket], tokens.spans[tokens.after(bracket) - 1]
+        if "#" not in self._outline.text[tokens.spans[at][0] : tokens.spans[end - 1][1]]:
+            self._edits.instead[first] = f"[AUTOTUNE_MEMBER({name}, {member}, {whole}, ("
+            self._edits.instead[last] = "))]"
 
     def _check_argument(self, tokens: Tokens, start: int, name: str) -> None:
         """For the built-in functions that take a pointer, if theirs begins at this token."""

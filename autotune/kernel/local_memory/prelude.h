@@ -4,7 +4,7 @@
 typedef struct {
     ulong size;     // in bytes; a declaration enters its own
     ulong strayed;  // a checked access missed this array
-    ulong past_row; // an index left its row
+    ulong past_row; // an index left its row (1), or the member of a struct (2)
 } autotune_array;
 
 typedef struct {
@@ -104,10 +104,11 @@ size_t autotune_check(__global autotune_record *watch, size_t base, size_t addre
 
 // Gives `index` back, and notes it if it lies outside a row of the array at `base`.
 __attribute__((noinline))
-long autotune_index(__global autotune_record *watch, size_t base, long index, ulong length)
+long autotune_index(__global autotune_record *watch, size_t base, long index, ulong length,
+                    ulong mark)
 {
     if ((ulong)index >= length && autotune_holds(watch, base))
-        AUTOTUNE_ARRAYS(watch)[autotune_nearest(watch, base)].past_row = 1;
+        AUTOTUNE_ARRAYS(watch)[autotune_nearest(watch, base)].past_row = mark;
     return index;
 }
 
@@ -132,13 +133,19 @@ long autotune_index(__global autotune_record *watch, size_t base, long index, ul
     autotune_index(autotune_watch, \
                    applies && AUTOTUNE_IS_ARRAY(row) && !AUTOTUNE_IS_FLAT(outer) \
                        ? autotune_address(t) : 0, \
-                   index, sizeof(row) / sizeof(row[0]))
+                   index, sizeof(row) / sizeof(row[0]), 1)
 // `t[y][x]` and `t[z][y][x]`. Neither applies where that only names a row, or behind a pointer.
 #define AUTOTUNE_ROWS2(t, y, x) t[y][AUTOTUNE_INDEX(t, !AUTOTUNE_IS_ARRAY(t[0][0]), t[0], y, x)]
 #define AUTOTUNE_IS_3D(t) (AUTOTUNE_IS_ARRAY(t[0]) && !AUTOTUNE_IS_ARRAY(t[0][0][0]))
 #define AUTOTUNE_ROWS3(t, z, y, x) \
     t[z][AUTOTUNE_INDEX(t, AUTOTUNE_IS_3D(t), t[0], z, y)] \
         [AUTOTUNE_INDEX(t, AUTOTUNE_IS_3D(t), t[0][0], y, x)]
+// The index in `s.member[index]`, where that is the beginning of `whole`.
+#define AUTOTUNE_MEMBER(s, member, whole, index) \
+    autotune_index(autotune_watch, \
+                   AUTOTUNE_IS_ARRAY(member) && !AUTOTUNE_IS_ARRAY(whole) \
+                       ? autotune_address(&s) : 0, \
+                   index, sizeof(member) / sizeof(member[0]), 2)
 
 void autotune_copy(__global autotune_record *watch, __global void *to, const __global void *from,
                    size_t count, size_t stride, size_t bytes)
