@@ -274,3 +274,8 @@ def test_the_drivers_choice_stays_the_winner_only_while_nothing_speaks_against_i
     assert answer((64,), won)[0] is None
     assert answer((64,), replace(won, driver="0.9"))[0] == (4,)
     assert answer((64,), won, foreign=[aware((7,), "1:1.00", wrong="7")])[0] == (4,)
+
+
+def test_a_restricted_run_that_met_no_fault_vouches_only_for_its_own_global_size():
+    hard, easy = aware((48,), "4:2.00", wrong="6"), aware((64,), "8:1.00 4:2.00", restricted=True)
+    assert answer((128,), hard, easy) == ((4,), "inferred")

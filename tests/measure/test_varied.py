@@ -4,6 +4,7 @@ import pytest
 
 import autotune
 from autotune import Problem
+from autotune.cache import store
 from tests.support import DOUBLE, doubling, floats, passed, statuses, with_quirk
 
 # Right only for powers of two; 129 drops one value in 129.
@@ -227,3 +228,28 @@ def test_varied_data_makes_no_ties_in_rows_that_had_none(source, tune):
         out[row] = best; }""")
     one_hot = np.eye(64, dtype=np.float32)[np.random.default_rng(0).integers(64, size=48)]
     assert not tune(Problem(kernel, 48, [one_hot, np.zeros(48, np.int32)])).rejected
+
+
+def padded_maximum(source, sizes):
+    text = EXTREME.replace(
+        "in[get_global_id(0)]", "get_global_id(0) < 9001 ? in[get_global_id(0)] : 0"
+    )
+    args = [floats(9001), np.zeros(9001, np.float32), lambda c: cl.LocalMemory(4 * c.local_size[0])]
+    fields = {"observe": lambda a: a[1].max(), "pad": True, "local_sizes": sizes}
+    return source(text, options="-DT=float -DPICK=max"), args, fields
+
+
+def test_a_size_that_got_no_needle_is_not_stored(source, tune, device, monkeypatch):
+    monkeypatch.setattr("autotune.checks.varying.needles._MOST_PLACES", 0)
+    kernel, args, fields = padded_maximum(source, [4, 129])
+    tune(Problem(kernel, 9001, args, reference=(4,), **fields))
+    [entry] = store.read(*store.cache_files()).entries
+    assert entry.variants[0].right_sizes == {(4,)}
+
+
+def test_a_needle_that_one_size_drops_is_put_to_all(source, tune, monkeypatch):
+    monkeypatch.setattr(
+        "autotune.checks.varying.variations.needle_places", lambda *_: {128: [(129,)]}
+    )
+    kernel, args, fields = padded_maximum(source, [2, 4, 43, 129])
+    assert passed(tune(Problem(kernel, 9001, args, reference=(4,), **fields))) == {"2", "4"}
