@@ -11,9 +11,11 @@ from typing import NamedTuple
 from autotune.cache import store
 from autotune.cache.entry import Entry
 from autotune.cache.trust import Evidence
-from autotune.errors import StorageError
+from autotune.errors import ProblemError
+from autotune.outputs import OutputKind
 from autotune.sizes import Size, divides, three
 
+_HEADER = OutputKind("a C header", r"/\* Tuned OpenCL local sizes, written by")
 _FOUND, _DRIVER_CHOICE, _NO_SAFE_SIZE = 1, 0, -1
 _RULE_RUNS = 32  # the newest, whose sizes serve other global sizes
 
@@ -25,12 +27,7 @@ class Header:
     left_out: list[str]
 
     def write(self, path: Path) -> None:
-        try:
-            path.write_text(self.text)
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write {path}: {error.strerror}. Name another file."
-            ) from None
+        _HEADER.write(path, self.text.encode())
 
 
 class _Row(NamedTuple):
@@ -55,6 +52,9 @@ def make_header(only: Sequence[str]) -> Header:
     for cache in filter(None, map(store.read_whole, store.cache_files())):
         for entry in (entry for entry in cache.entries if entry.is_among(only)):
             by_name[entry.kernel].append(_Stored(cache.device, cache.platform, entry))
+    for name in only:
+        if not any(each.entry.is_among([name]) for stored in by_name.values() for each in stored):
+            raise ProblemError(f"No kernel {name} is in the cache. See `autotune cache list`.")
     entries: list[_Row] = []
     rules: list[_Row] = []
     left_out = []

@@ -11,7 +11,7 @@ from autotune.cli import summary
 from autotune.cli.output import err, plain
 from autotune.cli.progress import Bars
 from autotune.errors import AutotuneError
-from autotune.report.write import refuse_same_file, write_reports
+from autotune.report.write import check_reports, write_reports
 from autotune.sizes import parse_size
 from autotune.targets.load import load, locate
 from autotune.tuning.batch import Batch
@@ -82,7 +82,7 @@ def tune(
     if also:  # `--also a.csv b.csv` leaves the second among the targets
         reports += [Path(t) for t in target if t.lower().endswith((".csv", ".json", ".gz"))]
     paths = [locate(t) for t in target if Path(t) not in reports]
-    refuse_same_file([csv, html, t4], [*paths, *reports])
+    check_reports([*paths, *reports], csv=csv, html=html, t4=t4)
     how = Settings(
         budget=budget, timeout=timeout, exhaustive=exhaustive, seed=seed, cold=cold,
         beyond_kernel_limit=beyond_kernel_limit, storage=storage,

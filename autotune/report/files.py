@@ -1,4 +1,4 @@
-"""Finds report files, and moves their bytes, with errors that name the file."""
+"""Finds report files, and reads their bytes, with errors that name the file."""
 
 import gzip
 import json
@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import ReportError
+from autotune.outputs import OutputKind
 
 MAX_BYTES = 256 * 2**20
 SUFFIXES = (".csv", ".tsv", ".json")
-COMPARISON_START = "record,problem,"
-"""How the file of `compare --csv` begins. It may lie among the reports without being one."""
+COMPARISON_CSV = OutputKind("a comparison CSV", "record,problem,")
+"""The file of `compare --csv`. It may lie among the reports without being one."""
+PAGE = OutputKind("a page", r"\s*<!doctype html>.*<title>Work-group sizes</title>")
 
 JsonObject = dict[str, Any]
 
@@ -75,7 +77,7 @@ def _in_folder(folder: Path) -> list[Path]:
 
 def _is_comparison(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(COMPARISON_START)) == COMPARISON_START.encode()
+        return file.read(len(COMPARISON_CSV.start)) == COMPARISON_CSV.start.encode()
 
 
 def read_file(path: Path) -> ReportFile:
@@ -101,12 +103,3 @@ def read_file(path: Path) -> ReportFile:
 def _unreadable(path: Path, error: Exception) -> ReportError:
     cause = getattr(error, "strerror", None) or error
     return ReportError(f"Cannot read {path}: {cause}. Check the name and the file.")
-
-
-def write_file(path: Path, data: bytes) -> None:
-    """Write any output, making its folder first."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-    except OSError as error:
-        raise ReportError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

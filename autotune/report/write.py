@@ -7,22 +7,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autotune.errors import ReportError
-from autotune.report.formats.csv import write_csv
-from autotune.report.formats.t4 import write_t4
+from autotune.outputs import refuse_same_file
+from autotune.report.files import COMPARISON_CSV, PAGE
+from autotune.report.formats.csv import REPORT_CSV, write_csv
+from autotune.report.formats.t4 import T4_FILE, write_t4
 from autotune.report.table import COLUMNS, Row
 
 if TYPE_CHECKING:
     from autotune.report.compare.comparison import Comparison
 
 
-def refuse_same_file(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Raise if an output is named twice, or is one of the inputs."""
-    taken = [path.resolve() for path in inputs]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise ReportError(f"{path} is named twice and would be overwritten. Name another file.")
-        taken.append(path.resolve())
+def check_reports(
+    inputs: Sequence[Path], *, csv: Path | None, html: Path | None, t4: Path | None
+) -> None:
+    """Raise now if `write_reports` would destroy a file."""
+    refuse_same_file([csv, html, t4], inputs)
+    REPORT_CSV.check(csv)
+    PAGE.check(html)
+    T4_FILE.check(t4)
 
 
 def write_reports(
@@ -56,10 +58,11 @@ def compare_and_write(
     from autotune.report.compare.comparison import compare
     from autotune.report.compare.export import write_comparison_csv
     from autotune.report.compare.runs import TOLERANCE
-    from autotune.report.overwrite import refuse_overwriting
 
     # Before the work, and before the first of two outputs is written.
-    refuse_overwriting(path for path in (html, csv) if path)
+    refuse_same_file([csv, html])
+    COMPARISON_CSV.check(csv)
+    PAGE.check(html)
     comparison = compare(reports, tolerance=TOLERANCE if tolerance is None else tolerance)
     if csv:
         write_comparison_csv(comparison, csv)

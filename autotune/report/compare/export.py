@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from autotune.report.compare.comparison import Comparison
-from autotune.report.files import write_file
-from autotune.report.overwrite import refuse_overwriting
+from autotune.report.files import COMPARISON_CSV
 from autotune.report.table import escape_formula
 
 TABLES = ("winners", "matrix", "portable", "verdicts", "notes")
@@ -23,7 +22,6 @@ def as_json(comparison: Comparison) -> dict[str, list[dict[Any, Any]]]:
 
 def write_comparison_csv(comparison: Comparison, path: Path) -> None:
     """The tables one under another; the `record` column says which one a row is from."""
-    refuse_overwriting([path])
     tables = [getattr(comparison, name) for name in TABLES]
     columns = dict.fromkeys(column for table in tables for column in table.columns)
     text = io.StringIO()
@@ -34,7 +32,7 @@ def write_comparison_csv(comparison: Comparison, path: Path) -> None:
         for record in records:
             cells = {column: escape_formula(cell) for column, cell in record.items()}
             writer.writerow({"record": name} | cells)
-    write_file(path, text.getvalue().encode(errors="replace"))
+    COMPARISON_CSV.write(path, text.getvalue().encode(errors="replace"))
 
 
 def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:

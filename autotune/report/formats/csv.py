@@ -11,12 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from autotune.errors import ReportError
-from autotune.report.files import ReportFile, write_file
+from autotune.outputs import OutputKind
+from autotune.report.files import ReportFile
 from autotune.report.table import COLUMNS, REQUIRED, RawTable, Row, escape_formula
 
 HEADER_WITHIN_LINES = 50
 MAX_HEADER_CHARACTERS = 10_000
 DELIMITERS = ",;\t|"
+REPORT_CSV = OutputKind("a report CSV", ",".join(REQUIRED))
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def write_csv(rows: Iterable[Row], path: Path) -> None:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
     writer.writerows([escape_formula(row[column]) for column in COLUMNS] for row in rows)
-    write_file(path, text.getvalue().encode())
+    REPORT_CSV.write(path, text.getvalue().encode())
 
 
 def recognises(file: ReportFile) -> bool:

@@ -1,12 +1,12 @@
 """T4, the Open Autotuning Results Schema."""
 
-import gzip
 import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from autotune.report.files import JsonObject, ReportFile, write_file
+from autotune.outputs import OutputKind
+from autotune.report.files import JsonObject, ReportFile
 from autotune.report.formats._foreign import (
     BLOCK_SIZES,
     candidate_cells,
@@ -18,6 +18,7 @@ from autotune.sizes import DEFAULT_LAUNCH, parse_size
 
 _OUR_KEY = "autotune"
 """T4 has no place for a device or a kernel, so each result carries its report row under this."""
+T4_FILE = OutputKind("a T4 file", rf'\{{"schema_version": .*"{_OUR_KEY}": \{{"default_launches"')
 _INVALIDITY_OF_STATUS = {
     "ok": "correct",
     "pruned": "correct",
@@ -37,7 +38,7 @@ _US_PER_UNIT = {
 
 
 def write_t4(rows: Sequence[Row], path: Path) -> None:
-    """Write the rows with times in milliseconds. A name that ends in `.gz` is compressed."""
+    """Write the rows with times in milliseconds."""
     filled = [_without_empty_cells(row) for row in rows]
     # A default launch has no block size, which other tools expect of every result.
     defaults = [row for row in filled if row["local_size"] == DEFAULT_LAUNCH]
@@ -46,8 +47,7 @@ def write_t4(rows: Sequence[Row], path: Path) -> None:
         "metadata": {"timeunit": "milliseconds", _OUR_KEY: {"default_launches": defaults}},
         "results": [_result(row) for row in filled if row["local_size"] != DEFAULT_LAUNCH],
     }
-    data = json.dumps(document).encode()
-    write_file(path, gzip.compress(data) if path.suffix == ".gz" else data)
+    T4_FILE.write(path, json.dumps(document).encode())
 
 
 def recognises(file: ReportFile) -> bool:

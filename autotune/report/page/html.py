@@ -12,8 +12,7 @@ import jinja2
 
 from autotune.report.compare import summary
 from autotune.report.compare.comparison import Comparison
-from autotune.report.files import write_file
-from autotune.report.overwrite import refuse_overwriting
+from autotune.report.files import PAGE
 from autotune.report.page import charts
 from autotune.sizes import DEFAULT_LAUNCH, Size, parse_size
 
@@ -32,8 +31,7 @@ class Figure:
 
 
 def write_html(comparison: Comparison, path: Path) -> None:
-    """Write the page, unless `path` holds a report."""
-    refuse_overwriting([path])
+    """Write the page."""
     figures = _figures(comparison)
     all_figures = itertools.chain.from_iterable(figures.values())
     tips = sum(len(chart.tips) for figure in all_figures for chart in figure.charts)
@@ -53,7 +51,7 @@ def write_html(comparison: Comparison, path: Path) -> None:
         show_tips=tips <= MAX_TIPS,
         layout=charts,
     )
-    write_file(path, page.encode(errors="replace"))
+    PAGE.write(path, page.encode(errors="replace"))
 
 
 def _format_time(us: float) -> str:
