@@ -7,6 +7,7 @@ import shutil
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import Path
 
 from autotune.errors import ReportError
@@ -21,16 +22,22 @@ class OutputKind:
     description: str
     start: str  # a pattern for how every file of the kind begins
 
+    def matches(self, path: Path) -> bool:
+        """Whether the file can be read and is of this kind."""
+        try:
+            with open_unpacked(path) as file:
+                start = file.read(_START_BYTES)
+        except (OSError, EOFError, zlib.error):
+            return False
+        return re.match(self.start.encode(), start, re.DOTALL) is not None
+
     def check(self, path: Path | None) -> None:
         """Raise if the path holds anything else. Call this before the work starts."""
         try:
-            if not (path and path.is_file() and path.stat().st_size):
-                return
-            with gzip.open(path) if _is_gzip(path) else path.open("rb") as file:
-                start = file.read(_START_BYTES)
-        except (OSError, EOFError, zlib.error):
-            start = b""
-        if not re.match(self.start.encode(), start, re.DOTALL):
+            is_taken = bool(path and path.is_file() and path.stat().st_size)
+        except OSError as error:
+            raise _unwritable(path, error) from None
+        if path and is_taken and not self.matches(path):
             raise ReportError(
                 f"{path} is not {self.description} of ours and would be overwritten. "
                 "Name another file, or remove that one."
@@ -47,9 +54,7 @@ class OutputKind:
             else:
                 _replace(path.resolve(), data)
         except OSError as error:
-            raise ReportError(
-                f"Cannot write {path}: {error.strerror}. Name another file."
-            ) from None
+            raise _unwritable(path, error) from None
 
 
 def refuse_same_file(outputs: Iterable[Path | None], inputs: Iterable[Path] = ()) -> None:
@@ -59,6 +64,15 @@ def refuse_same_file(outputs: Iterable[Path | None], inputs: Iterable[Path] = ()
         if path.resolve() in taken:
             raise ReportError(f"{path} is named twice and would be overwritten. Name another file.")
         taken.append(path.resolve())
+
+
+def open_unpacked(path: Path) -> BufferedIOBase:
+    """For reading bytes, through gzip if the name ends in `.gz`."""
+    return gzip.open(path) if _is_gzip(path) else path.open("rb")
+
+
+def _unwritable(path: Path | None, error: OSError) -> ReportError:
+    return ReportError(f"Cannot write {path}: {error.strerror}. Name another file.")
 
 
 def _is_gzip(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """Finds report files, and reads their bytes, with errors that name the file."""
 
-import gzip
 import json
 import re
 import zlib
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import ReportError
-from autotune.outputs import OutputKind
+from autotune.outputs import OutputKind, open_unpacked
 
 MAX_BYTES = 256 * 2**20
 SUFFIXES = (".csv", ".tsv", ".json")
@@ -65,7 +64,7 @@ def _in_folder(folder: Path) -> list[Path]:
         if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
         and file.is_file()
-        and not _is_comparison(file)
+        and not COMPARISON_CSV.matches(file)
     ]
     if not files:
         raise ReportError(
@@ -75,15 +74,10 @@ def _in_folder(folder: Path) -> list[Path]:
     return files
 
 
-def _is_comparison(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(COMPARISON_CSV.start)) == COMPARISON_CSV.start.encode()
-
-
 def read_file(path: Path) -> ReportFile:
     """Read UTF-8 text, unpacking it if the name ends in `.gz`."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with open_unpacked(path) as file:
             data = file.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise _unreadable(path, error) from None

@@ -62,3 +62,10 @@ def test_the_gate(tmp_path, reports):
     assert run(fast, slow, "--fail-if-slower", "--tolerance", 15).exit_code == 0
     with pytest.raises(ReportError, match="no two reports"):
         run(*reports, "--fail-if-slower")
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.csv.gz"])
+def test_a_comparison_among_the_reports_is_passed_over(reports, name):
+    folder = reports[0].parent
+    assert run(folder, "--csv", folder / name).exit_code == 0
+    assert run(folder).exit_code == 0
