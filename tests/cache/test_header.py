@@ -4,25 +4,9 @@ import subprocess
 import pytest
 
 import autotune
-from autotune.cache import store
 from autotune.cache.entry import Variant
+from tests.cache.support import HOSTILE, add
 from tests.support import DOUBLE, answer, aware, build, dispute, entry, put
-
-HOSTILE = [
-    'a"b\\',
-    "*/ ??/ #error\n",
-    "Intel(R) UHD Graphics 630",
-    "../x/y",
-    "%s%n é\t1",
-    "a",
-    "ab",
-    "$rows",
-]
-
-
-def add(*entries, device="card", **how):
-    store.add(store.DeviceCache(device, "platform", entries), **how)
-
 
 HOST = r"""
 #include <stdio.h>

@@ -8,22 +8,8 @@ from hypothesis import strategies as st
 import autotune
 from autotune import StorageError
 from autotune.cache import store
+from tests.cache.support import HOSTILE, add
 from tests.support import DOUBLE, doubling, entry
-
-HOSTILE = [
-    'a"b\\',
-    "*/ ??/ #error\n",
-    "Intel(R) UHD Graphics 630",
-    "../x/y",
-    "%s%n é\t1",
-    "a",
-    "ab",
-    "$rows",
-]
-
-
-def add(*entries, device="card", **how):
-    store.add(store.DeviceCache(device, "platform", entries), **how)
 
 
 def stored(folder=None):

@@ -6,18 +6,10 @@ import autotune
 from autotune.cache.entry import arguments_digest
 from autotune.capturing.python import hooks
 from autotune.capturing.python.applier import applying
+from tests.capturing.support import buffer, first_of
 from tests.support import aware, build, entry, put
 
 TELL = "__kernel void tell(__global int *out) { out[0] = get_local_size(0); }"
-
-
-def buffer(queue, count=24):
-    return cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(count, np.int32))
-
-
-def first_of(queue, memory):
-    cl.enqueue_copy(queue, host := np.empty(1, np.int32), memory)
-    return host[0]
 
 
 @pytest.mark.parametrize(

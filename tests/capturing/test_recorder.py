@@ -5,17 +5,9 @@ import pyopencl as cl
 
 import autotune
 from autotune.capturing.python import hooks, recorder
+from tests.capturing.support import buffer, first_of
 
 ADD = "__kernel void add(__global int *a, __global int *b, int n) { a[get_global_id(0)] += b[0] * 0 + n; }"
-
-
-def buffer(queue, count=24):
-    return cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(count, np.int32))
-
-
-def first_of(queue, memory):
-    cl.enqueue_copy(queue, host := np.empty(1, np.int32), memory)
-    return host[0]
 
 
 def test_every_way_of_launching_is_seen_with_the_data_from_just_before(runtime):
