@@ -16,7 +16,7 @@ lint: $(VENV)/extra-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/package: pyproject.toml
+$(VENV)/package: pyproject.toml $(wildcard autotune/capturing/layer/c/*)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .

@@ -47,6 +47,7 @@ class Trial:
     kernel_limit: int = 0
     padded: bool = False  # the global size was rounded up for it
     overran: bool = False  # it wrote outside a buffer
+    other_bits: bool = False  # right within the tolerance, where the reference repeats exactly
 
     @property
     def right(self) -> bool:

@@ -33,6 +33,10 @@ class CheckError(AutotuneError):
     """The output checks cannot vouch for any size, so nothing was stored."""
 
 
+class IdleLaunch(CheckError):
+    """The reference launch changes nothing, so there is no output to compare."""
+
+
 class Disagreement(CheckError):
     """Two local sizes gave different output, and nothing says which is right."""
 

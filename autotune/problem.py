@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from autotune.candidate import Candidate, Value
 from autotune.errors import AutotuneError, ProblemError
-from autotune.kernel.code import Source
+from autotune.kernel.code import Code, Source
 from autotune.sizes import Size, as_size, divides, round_up
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ T = TypeVar("T")
 class Problem:
     """A kernel, a global size and arguments to tune with. See docs/problems.md."""
 
-    kernel: cl.Kernel | Source
+    kernel: cl.Kernel | Source | Code
     global_size: Any
     args: Sequence[Any] | Callable[[Candidate], Sequence[Any]] = field(default=(), repr=False)
     _: KW_ONLY
@@ -43,7 +43,7 @@ class Problem:
         def settle(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
-        if not isinstance(self.kernel, cl.Kernel | Source):
+        if not isinstance(self.kernel, cl.Kernel | Source | Code):
             _refuse("kernel", "a pyopencl.Kernel or an autotune.Source", self.kernel)
         settle("global_size", as_size(self.global_size, "global size"))
         if not (callable(self.args) or isinstance(self.args, list | tuple)):

@@ -1,4 +1,4 @@
-"""What a lookup costs, beside Kernel Tuner's TuneResults.get_best_config, and what `run` adds."""
+"""What a lookup costs, beside Kernel Tuner's TuneResults.get_best_config."""
 
 import json
 import random
@@ -17,7 +17,6 @@ import pyopencl as cl
 import autotune
 from autotune import best_local_size
 from autotune.cache import store
-from autotune.capturing.python import applier
 from autotune.targets import load as targets
 from benchmarks import common
 
@@ -102,16 +101,6 @@ def main():
             f"peer {peer_us:.1f} µs ({peer_us / ours_us:.0f}×); new size median {statistics.median(new_us):.0f} µs, "
             f"mean {statistics.mean(new_us):.0f} µs; first {first_s * 1e3:.1f} ms; import {import_s * 1e3:.1f} ms"
         )
-
-    def launch(queue, kernel, global_size, local_size, offset, wait_for, g_times_l, allow_empty):
-        """Stands in for the driver, whose own time would drown the difference."""
-
-    call = "launch(queue, kernel, size, None, None, None, False, False)"
-    names = {"queue": cl.CommandQueue(context), "kernel": kernel, "size": size}
-    added_us = each_us(call, launch=applier.with_stored_sizes(launch), **names) - each_us(
-        call, launch=launch, **names
-    )
-    print(f"`autotune run` adds {added_us:.2f} µs to a launch")
 
 
 if __name__ == "__main__":

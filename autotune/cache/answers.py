@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from autotune.cache.changes import Change, change_for
 from autotune.cache.choice import Chooser, Origin
 from autotune.cache.entry import Entry
 from autotune.cache.trust import Evidence
@@ -50,9 +51,8 @@ class Answers:
     def local_size(self, global_size: Size) -> Size | None:
         return self._chooser.local_size(global_size)[0]
 
-    def for_program(self, global_size: Size, arguments: str) -> tuple[Size | None, bool]:
-        """What may replace the None that a program passes, and whether its arguments matter."""
-        return self._chooser.unasked(global_size, arguments), self._chooser.evidence.group_aware
+    def change(self, global_size: Size, passed: Size | None, arguments: str) -> Change:
+        return change_for(self._chooser, global_size, passed, arguments)
 
     def launch(self, global_size: Size) -> Launch:
         for macros in self._variants_at(global_size):

@@ -22,14 +22,14 @@ _FAR_SLOWER = 2  # than the default launch
 class Chooser:
     def __init__(self, evidence: Evidence, device: DeviceInfo, limits: Limits | None) -> None:
         """`limits` are today's, if a build is at hand."""
-        self.evidence, self._device = evidence, device
-        self._limits = limits or self._recorded_limits()
+        self.evidence, self.device = evidence, device
+        self.limits = limits or self._recorded_limits()
         self._atlases: dict[int, Atlas | None] = {}  # by the number of axes
 
     def local_size(self, global_size: Size) -> tuple[Size | None, Origin]:
         """What can be launched with exactly this global size."""
-        for entry, seen, origin in self._tuned(global_size):
-            if self.evidence.default_won(entry, self._device.driver):
+        for entry, seen, origin in self.tuned(global_size):
+            if self.evidence.default_won(entry, self.device.driver):
                 return None, origin
             if divides(seen.local_size, global_size) and (origin == "measured" or not entry.grid):
                 return seen.local_size, origin
@@ -41,21 +41,10 @@ class Chooser:
             return size, "inferred"
         return self.last_resort(global_size), "default"
 
-    def unasked(self, global_size: Size, arguments: str) -> Size | None:
-        """What may replace the None that a program passes with these arguments."""
-        evidence = self.evidence
-        if not evidence.group_aware:
-            return self.local_size(global_size)[0] if evidence.pairs else None
-        for entry, seen, origin in self._tuned(global_size):
-            vouched = origin == "measured" and evidence.allows_unasked(entry, arguments)
-            if vouched and divides(seen.local_size, global_size):
-                return None if entry.default_wins else seen.local_size
-        return None
-
     def tuned_launch(self, global_size: Size) -> tuple[Size | None, Size, Origin] | None:
         """The best local size at a tuned global size, and the global size that it ran with."""
-        for entry, seen, origin in self._tuned(global_size):
-            if entry.launches_default and self.evidence.default_won(entry, self._device.driver):
+        for entry, seen, origin in self.tuned(global_size):
+            if entry.launches_default and self.evidence.default_won(entry, self.device.driver):
                 return None, global_size, origin
             if divides(seen.local_size, launch_size := seen.launch_size or global_size):
                 return seen.local_size, launch_size, origin
@@ -71,25 +60,25 @@ class Chooser:
 
     def last_resort(self, global_size: Size) -> Size | None:
         """The kernel's required size, or else the driver's choice, if trust allows it."""
-        if required := self._limits.required:
+        if required := self.limits.required:
             size = required[: len(global_size)]
-            is_legal = not self._limits.objections(size, global_size)
+            is_legal = not self.limits.objections(size, global_size)
             if is_legal and self.evidence.allows_required(size, global_size):
                 return size
         elif self._allows_default(global_size):
             return None
         raise self.evidence.refusal(global_size)
 
-    def _tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen, Origin]]:
+    def tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen, Origin]]:
         """Today's driver first. What ran on it may exceed the kernel limit that it reports."""
         if not self.evidence.was_tuned(global_size):
             return
         for entry, seen in self.evidence.tuned(global_size):
-            fits = not self._device.limits.objections(seen.local_size, seen.local_size)
-            if entry.driver == self._device.driver and fits:
+            fits = not self.device.limits.objections(seen.local_size, seen.local_size)
+            if entry.driver == self.device.driver and fits:
                 yield entry, seen, "measured"
         for entry, seen in self.evidence.tuned(global_size):
-            if entry.driver != self._device.driver and self._is_legal(seen.local_size, entry):
+            if entry.driver != self.device.driver and self._is_legal(seen.local_size, entry):
                 yield entry, seen, "inferred"
 
     def _from_grid(self, global_size: Size) -> Size | None:
@@ -116,13 +105,13 @@ class Chooser:
     def _allows_default(self, global_size: Size) -> bool:
         if not self.evidence.group_aware:
             return True
-        limits = self._device.limits  # a driver's own choice may exceed the kernel's limit
+        limits = self.device.limits  # a driver's own choice may exceed the kernel's limit
         legal = combine(limits.sides(global_size, (False,) * 3), limits.group)
         return self.evidence.allows_default(list(map(tuple, legal.tolist())))
 
     def _is_legal(self, size: Size, entry: Entry) -> bool:
-        shrunk = entry.follows_size and self._limits.local_bytes < entry.local_bytes
-        return not (shrunk or self._limits.objections(size, size))
+        shrunk = entry.follows_size and self.limits.local_bytes < entry.local_bytes
+        return not (shrunk or self.limits.objections(size, size))
 
     def _usable(self, pair: Pair) -> list[Portable]:
         portable = self.evidence.portable(*pair)
@@ -138,16 +127,16 @@ class Chooser:
 
             alike = (pair for pair in self.evidence.pairs if len(pair[0].global_size) == axes)
             pairs = [pair for pair in alike if not pair[0].grid]
-            atlas = Atlas(pairs, self._device, self._limits, self._usable) if pairs else None
+            atlas = Atlas(pairs, self.device, self.limits, self._usable) if pairs else None
             self._atlases[axes] = atlas
         return self._atlases[axes]
 
     def _recorded_limits(self) -> Limits:
         if not self.evidence.pairs:
-            return self._device.limits
+            return self.device.limits
         entry, variant = self.evidence.pairs[0]
         return replace(
-            self._device.limits,
+            self.device.limits,
             kernel_group=entry.kernel_limit,
             multiple=entry.multiple,
             required=three(variant.seen[0].local_size) if entry.required else None,

@@ -80,6 +80,7 @@ class Entry:
     comparison: str  # a digest of how the output was compared; empty for all of it, by default
     # What was seen
     variants: list[Variant]  # the winner is the first size of the first
+    other_bits: str  # right launches whose bits differ from those of a reference that repeats
     disputed: str  # sizes that disagreed with nothing to say which is right
     went_wrong: bool  # a size or the default launch was wrong, crashed or hung, or sizes disagreed
     restricted: bool  # that, or the problem left some sizes out
@@ -123,6 +124,11 @@ class Entry:
         """The default is faster than any size, padded ones included."""
         padded = (seen for seen in self.variants[0].seen[:1] if seen.launch_size)
         return self.default_wins and not any(seen.time_us < self.default_us for seen in padded)
+
+    def time_us(self, size: Size | None, variant: Variant) -> float:
+        """Of this size or the default launch; 0 unless it was seen right."""
+        times = (seen.time_us for seen in variant.seen if seen.local_size == size)
+        return next(times, 0) if size else self.default_us
 
     def is_among(self, names: Collection[str]) -> bool:
         """By the kernel's name or its id. No names stand for all kernels."""
@@ -177,6 +183,8 @@ def arguments_digest(
     can be seen to have the same arguments.
     """
     roles = {math.prod(global_size): "N"} | dict(zip(global_size, "XYZ", strict=False))
+    # A null buffer may look like either of these, and the signature leaves only one meaning.
+    values = [None if value in (bytes(8), 8) else value for value in values]
     named = [
         roles.get(int.from_bytes(value, sys.byteorder), value) if type(value) is bytes else value
         for value in values

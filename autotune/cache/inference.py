@@ -105,8 +105,7 @@ class Neighbourhood:
     def lost_to_default(self, size: Size, ratio: float) -> bool:
         """In the nearest run, this size took that many times as long as the default launch."""
         entry, variant = self._pairs[0]
-        times = (seen.time_us for seen in variant.seen if seen.local_size == size)
-        return 0 < ratio * entry.default_us < next(times, 0)
+        return 0 < ratio * entry.default_us < entry.time_us(size, variant)
 
     def _driver_does_better(self, global_size: Size, firsts: Sizes, expected: float) -> bool:
         """With no good divisor of the first axis, a driver may take a row past the kernel limit."""

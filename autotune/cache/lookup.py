@@ -8,7 +8,6 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import pyopencl as cl
@@ -19,7 +18,7 @@ from autotune.cache.snapshot import Snapshot, Subject, warn_once
 from autotune.errors import DeviceError, ProblemError
 from autotune.kernel.code import Code, Source
 from autotune.opencl import devices
-from autotune.opencl.devices import DeviceChoice, DeviceInfo, read_limits
+from autotune.opencl.devices import DeviceChoice, DeviceInfo, limits_in_use
 from autotune.opencl.origin import code_of, devices_of, notes_of
 from autotune.sizes import Size, as_size
 
@@ -68,10 +67,10 @@ def best_launch(
     return _look_up(kernel, global_size, device, "_autotune_launches", Answers.launch)
 
 
-def ask(kernel: cl.Kernel | Source, device: DeviceChoice, question: Callable[[Answers], T]) -> T:
-    """Put any question to the kernel's answers."""
+def ask(subject: Subject, question: Callable[[Answers], T]) -> T:
+    """Put any question to a kernel's answers."""
     with _lock:
-        return _snapshot.ask(_subject(kernel, device), question)
+        return _snapshot.ask(subject, question)
 
 
 def _look_up(
@@ -99,7 +98,8 @@ def _look_up(
             vars(kernel).setdefault(f"{attribute}_on", {})[device] = memo
         return memo[key]
 
-    return ask(kernel, device, remember)
+    with _lock:
+        return _snapshot.ask(_subject(kernel, device), remember)
 
 
 def _subject(kernel: Any, choice: DeviceChoice) -> Subject:
@@ -109,8 +109,7 @@ def _subject(kernel: Any, choice: DeviceChoice) -> Subject:
     subjects: dict[DeviceChoice, Subject] = notes_of(kernel).setdefault(kernel.function_name, {})
     if choice not in subjects:
         info, device = _device_of(kernel, choice)
-        # The figure for local memory includes whatever arguments happen to be set.
-        limits = replace(read_limits(kernel, device), kernel_local_bytes=0)
+        limits = limits_in_use(kernel, device)
         try:
             subjects[choice] = Subject(code_of(kernel), info, limits)
         except ProblemError as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from autotune.cache import store
+from autotune.cache import binaries, store
 from autotune.cache.entry import Entry
 from autotune.cache.store import DeviceCache
 from autotune.cache.trust import Evidence
@@ -78,6 +78,8 @@ def remove(
         if device.lower() in cache.device.lower() and (found := sum(map(is_doomed, cache.entries))):
             store.update(cache, lambda entries: [e for e in entries if not is_doomed(e)])
             count += found
+    if not (names or device or global_size):
+        binaries.forget_all()
     if names and not count:
         raise ProblemError("No entry matches. See `autotune cache list`.")
     return count

@@ -4,8 +4,9 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from autotune.cache import store
 from autotune.cache.answers import Answers
@@ -14,6 +15,9 @@ from autotune.errors import StorageError
 from autotune.kernel.code import Code
 from autotune.opencl.devices import DeviceInfo
 from autotune.space.limits import Limits
+
+if TYPE_CHECKING:
+    from autotune.kernel.groups import GroupUse
 
 T = TypeVar("T")
 
@@ -29,6 +33,12 @@ class Subject:
         self.code, self.device, self.limits = code, device, limits
         self.identity = code.identity
         self.key = ascii((self.identity, device, limits))  # text remembers its hash
+
+    @cached_property
+    def group_use(self) -> "GroupUse":
+        from autotune.kernel.groups import analyse  # lookups do not need it
+
+        return analyse(self.code)
 
 
 class Snapshot:

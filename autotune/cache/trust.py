@@ -112,14 +112,46 @@ class Evidence:
         """A kernel's required size is the only one that runs, so it needs only a clean record."""
         return size not in self._wrong | self._disputed and not self.is_disputed(global_size)
 
-    def allows_unasked(self, entry: Entry, arguments: str) -> bool:
-        """May this run's sizes replace None, in a group-aware launch at its global size?
+    def objection_to_change(self, entry: Entry | None, passed: Size | None, arguments: str) -> str:
+        """Why this run's sizes may not replace the one that a program passes; empty if they may.
 
-        The program does not know of it, so all output must have matched the default launch's.
+        The program does not know of it, so all of a group-aware kernel's output must have matched
+        the default launch's.
         """
-        if self._objectors or entry.follows_size or entry.comparison or not entry.default_us:
-            return False
-        return bool(arguments) and entry.arguments == arguments
+        if not self.group_aware:
+            return ""
+        if self._objectors:
+            return "some sizes went wrong"
+        if passed:
+            return "group-aware, and the program passes its own size"
+        if not entry:
+            return "group-aware, and no size was checked for this global size"
+        if entry.follows_size or entry.comparison or not entry.default_us:
+            return "group-aware, and not compared whole with the default launch"
+        return "" if entry.arguments == arguments else "group-aware, and tuned with other scalars"
+
+    def keeps_bits(self, sizes: Sequence[Size | None], run: Pair | None = None) -> bool:
+        """Do these launches give the very same bits? `run` is one at their global size."""
+        if run and run[0].arguments and all(run[0].time_us(size, run[1]) for size in sizes):
+            return not {*map(format_size, sizes)} & {*run[0].other_bits.split()}
+        compared = [entry for entry in self._own if entry.arguments]  # version 1 did not
+        return bool(compared) and not any(entry.other_bits for entry in compared)
+
+    def was_tuned_for(self, global_size: Size, passed: Size | None, arguments: str) -> bool:
+        """Tuning this launch of a program would tell nothing new."""
+        return bool(self._objectors) or any(
+            entry.time_us(passed, variant)
+            and (entry.arguments == arguments if self.needs_scalars(passed) else entry.arguments)
+            for entry, variant in self._pairs_at.get(global_size, ())
+        )
+
+    def needs_scalars(self, passed: Size | None) -> bool:
+        """Whether a program's launch may be changed depends on its scalars."""
+        return self.group_aware and not passed and not self._objectors
+
+    def variant_of(self, entry: Entry) -> Variant:
+        """What a run saw of this very build."""
+        return next(self._pairs([entry]))[1]
 
     def is_disputed(self, global_size: Size) -> bool:
         """Sizes disagreed here, and no run since or before has shown why."""

@@ -1,68 +1,122 @@
-"""Tuning a captured launch, and what the program would gain."""
+"""What `autotune run` does to each of a program's launches, and how much time that saves."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from autotune.candidate import Candidate
-from autotune.capturing.record import Record
-from autotune.errors import AutotuneError
-from autotune.sizes import format_size
-from autotune.tuning.settings import Progress
-from autotune.tuning.tune import tune
+from autotune.cache.changes import NO_GAIN, Change
+from autotune.capturing.record import ALREADY_TUNED, Record
+from autotune.sizes import Size
 
-_WORTH_A_CHANGE = 1.02
+if TYPE_CHECKING:
+    from autotune.tuning.result import Result
+
+_MOST_LINES = 4  # for one kernel and outcome, apart from launches that were tuned
 
 
 @dataclass(frozen=True)
 class Saving:
-    record: Record
-    before: str
-    after: str = ""
-    saved_us: float = 0.0
-    note: str = ""
-    applied: bool = False  # `autotune run` will use it
+    """One line of a summary: a distinct launch, or several that fared alike."""
+
+    kernel: str
+    device: str
+    global_size: Size | None  # None for several
+    passed: Size | None
+    driver_choice: Size | None  # where the program passes no size, if it is known
+    faster: Size | None  # the best size known; None if there is none, or it is the driver's choice
+    changeable: bool  # the trust rules allow another size, if one is faster
+    applied: bool
+    note: str
+    launches: int
+    device_us: float
+    saved_us: float  # with the faster size, whether or not it is applied
 
 
-def tune_records(
-    records: Sequence[Record],
-    budget: float | None,
-    track: Callable[[str], AbstractContextManager[Progress]],
-) -> list[Saving]:
-    """The heaviest first. `track` shows the progress of a kernel, given its name."""
+def as_applied(records: Sequence[Record]) -> list[Saving]:
+    """What `autotune run` has just done, the heaviest first."""
     savings = []
-    for record in sorted(records, key=lambda record: -record.device_us):
-        with track(record.kernel) as progress:
-            savings.append(_tune(record, budget, progress))
-    return savings
+    for record in records:
+        change = replace(record.applied or Change(), reason=record.reason)
+        before_us = record.device_us * (1 if change.reason else change.speedup)
+        savings.append(
+            _saving(record, change, before_us, change.reason or _origin(change, "applied"))
+        )
+    return sorted(_joined(savings), key=lambda saving: -saving.device_us)
 
 
-def _tune(record: Record, budget: float | None, progress: Progress) -> Saving:
-    """A program may rely on a size that it names, so then nothing is stored."""
-    given = record.local_size
-    before = format_size(given)
-    if not record.problem:
-        return Saving(
-            record, before if record.global_size else "", note=f"not captured: {record.reason}"
+def as_tuned(records: Sequence[Record], results: Mapping[Record, "Result"]) -> list[Saving]:
+    """What a later `autotune run` will do, the heaviest first."""
+    tuned, others = [], []
+    for record in records:
+        change, result = record.change(), results.get(record)
+        before_us = record.device_us
+        if record.launches == 1 and change.before_us:  # the program's only launch was a cold one
+            before_us = min(before_us, change.before_us)
+        saving = _saving(record, change, before_us, _note(record, change, result))
+        if result:
+            choice = None if record.local_size else result.driver_choice
+            tuned.append(replace(saving, driver_choice=choice))
+        else:
+            others.append(saving)
+    return sorted([*tuned, *_joined(others)], key=lambda saving: -saving.device_us)
+
+
+def _saving(record: Record, change: Change, before_us: float, note: str) -> Saving:
+    offers = not change.reason or change.gains
+    return Saving(
+        kernel=record.kernel,
+        device=record.subject.device.name if record.subject else "",
+        global_size=record.global_size,
+        passed=record.local_size,
+        driver_choice=None,
+        faster=change.local_size if offers else None,
+        changeable=record.is_changeable,
+        applied=not change.reason,
+        note=note,
+        launches=record.launches,
+        device_us=record.device_us,
+        saved_us=before_us * (1 - 1 / change.speedup) if offers else 0,
+    )
+
+
+def _note(record: Record, change: Change, result: "Result | None") -> str:
+    if not change.reason:
+        return _origin(change, ALREADY_TUNED if record.reason == ALREADY_TUNED else "stored")
+    if result and (harmful := sum(trial.harmful for trial in result.rejected)):
+        right = [row for row in result.rows if row["median_us"] and row["local_size"] != "default"]
+        if len(right) == 1:
+            return f"works only at its own size: {harmful} others went wrong"
+    if record.reason == ALREADY_TUNED:
+        return f"{ALREADY_TUNED}: {change.reason}"
+    if record.reason:
+        return f"not tuned: {record.reason}"
+    return f"not applied: {change.reason}" if change.reason != NO_GAIN else change.reason
+
+
+def _origin(change: Change, usual: str) -> str:
+    return "inferred from another global size" if change.inferred else usual
+
+
+def _joined(savings: Sequence[Saving]) -> list[Saving]:
+    """A kernel may have thousands of distinct launches."""
+    alike = defaultdict(list)
+    for saving in savings:
+        alike[saving.kernel, saving.device, saving.note].append(saving)
+    lines = []
+    for group in alike.values():
+        if len(group) <= _MOST_LINES:
+            lines += group
+            continue
+        lines.append(
+            replace(
+                group[0],
+                global_size=None,
+                passed=None,
+                faster=None,
+                launches=sum(saving.launches for saving in group),
+                device_us=sum(saving.device_us for saving in group),
+                saved_us=sum(saving.saved_us for saving in group),
+            )
         )
-    try:
-        result = tune(
-            record.problem, device=record.device, budget=budget, cache=not given, progress=progress
-        )
-    except AutotuneError as error:
-        return Saving(record, before, note=f"not tuned: {str(error).partition('. ')[0]}")
-    if given:
-        own = next(row["median_us"] for row in result.rows if row["local_size"] == before)
-        speedup = float(own or 0) / result.time_us
-        gain = speedup > _WORTH_A_CHANGE and Candidate(given) not in result.tied
-        note = "not applied: the program passes its own size"
-    else:
-        before += f" ({format_size(result.driver_choice)})" if result.driver_choice else ""
-        speedup, gain, note = result.speedup or 1, result.gain, "stored"
-    if not gain:
-        return Saving(record, before, note="no gain")
-    applied = not given and not any(trial.harmful for trial in result.rejected)
-    if not (applied or given):
-        note = "not applied: some sizes went wrong"
-    saved_us = record.device_us * (1 - 1 / speedup)
-    return Saving(record, before, format_size(result.local_size), saved_us, note, applied)
+    return lines

@@ -20,6 +20,11 @@ class Output:
     inspections: Mapping[int, Inspection]
     changed: frozenset[int]  # no longer as they were uploaded
 
+    @property
+    def bits(self) -> tuple[bytes, ...]:
+        """Equal for two launches that left the very same bytes."""
+        return tuple(inspection.fingerprint for inspection in self.inspections.values())
+
 
 @dataclass(frozen=True)
 class Fault:

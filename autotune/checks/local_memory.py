@@ -13,7 +13,11 @@ from typing import TYPE_CHECKING
 
 from autotune.checks.check import Fault
 from autotune.errors import BuildError, ProblemError
-from autotune.kernel.local_memory.presence import OVERHEAD_BYTES, has_own_local_memory
+from autotune.kernel.local_memory.presence import (
+    OVERHEAD_BYTES,
+    has_own_local_memory,
+    mentions_local,
+)
 from autotune.opencl.arguments import Local
 from autotune.opencl.local_scratch import Overrun, Scratch
 from autotune.problem import Problem
@@ -101,11 +105,13 @@ class LocalMemoryCheck:
             raise CannotTell(copy.why)
         return copy
 
-    def _first_build(self, invocation: Invocation) -> GuardedCopy | None:
+    def _first_build(self, invocation: Invocation) -> GuardedCopy | _Unchecked | None:
         code, info = self._session.code_for(invocation.build), invocation.info
         has_arguments = any(argument.kind == "local" for argument in info.signature)
         if not (has_arguments or has_own_local_memory(code, info.limits.kernel_local_bytes)):
             return None
+        if any(mentions_local(text) for unit in code.linked for text in (unit.text, *unit.headers)):
+            return _Unchecked("it is linked with code that uses local memory")
         from autotune.kernel.local_memory.guarded import guarded_copy  # milliseconds to import
 
         for platform, flags in _PLATFORM_FLAGS.items():

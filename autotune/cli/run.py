@@ -1,71 +1,95 @@
 """`autotune run`"""
 
-import sys
+import signal
+from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from autotune.capturing.python.program import run_applying, run_capturing
-from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Record
-from autotune.capturing.savings import Saving, tune_records
-from autotune.cli.output import err, format_time, print_table
-from autotune.cli.progress import Bars
-from autotune.sizes import format_size
+from autotune.capturing.layer.applier import Applier
+from autotune.capturing.layer.process import command_for
+from autotune.capturing.layer.program import run_under_layer
+from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Selection
+from autotune.errors import ProblemError
 
-# All that follows the script belongs to the script.
+# All that follows the program belongs to the program.
 CONTEXT = {"allow_interspersed_args": False}
 
 
+def _file(help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar="FILE", help=help, dir_okay=False)
+
+
 def run(
-    program: Annotated[list[str], typer.Argument(metavar="SCRIPT [ARG...]", show_default=False)],
+    program: Annotated[list[str], typer.Argument(metavar="PROGRAM [ARG...]", show_default=False)],
     tune: Annotated[
         bool, typer.Option("--tune", help="Capture its launches and tune them.")
     ] = False,
-    module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module.")] = False,
+    module: Annotated[bool, typer.Option("-m", help="PROGRAM is a Python module.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="List every launch, and what became of it.")
+    ] = False,
+    kernels: Annotated[
+        list[str] | None,
+        typer.Option("--kernel", metavar="NAME", help="Tune only this. Repeat it for several."),
+    ] = None,
+    again: Annotated[bool, typer.Option("--again", help="Also tune what is tuned.")] = False,
+    min_share: Annotated[
+        float,
+        typer.Option(metavar="PERCENT", min=0, max=100, help="Of the device time, to be tuned."),
+    ] = 100 * Selection.least_share,
+    total_s: Annotated[
+        float, typer.Option("--time", metavar="S", min=1e-3, help="Seconds for all the tuning.")
+    ] = 120,
     budget: Annotated[
         float | None, typer.Option(metavar="S", min=1e-9, help="Seconds for each search.")
     ] = None,
-    max_memory: Annotated[
-        float, typer.Option(metavar="GIB", min=0, help="For all the copies together.")
+    max_disk: Annotated[
+        float,
+        typer.Option("--max-disk", "--max-memory", metavar="GIB", min=0, help="For all copies."),
     ] = MAX_BYTES / 2**30,
     max_launches: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Distinct launches to capture.")
+        int, typer.Option(metavar="N", min=0, help="Distinct launches to keep copies of.")
     ] = MAX_LAUNCHES,
+    csv: Annotated[Path | None, _file("Write the report.")] = None,
+    html: Annotated[Path | None, _file("Write the report as a page.")] = None,
+    t4: Annotated[Path | None, _file("Write the report in the T4 format.")] = None,
+    summary: Annotated[Path | None, _file("Write the summary as JSON.", "--json")] = None,
 ) -> None:
-    """Run a pyopencl program, unchanged, with the stored sizes wherever it passes None."""
+    """Run any OpenCL program, unchanged, with the stored sizes."""
+    command = command_for(program, module)
+    if not tune and (kernels or again or csv or html or t4):
+        raise ProblemError("--kernel, --again, --csv, --html and --t4 are for tuning. Add --tune.")
+    if not (tune or verbose or summary):  # the common case, in which every import would be felt
+        observed = run_under_layer(command, Applier())
+        if observed.advice:
+            typer.echo(observed.advice, err=True)
+        observed.ending.imitate()
+
+    from autotune.cli import run_summary
+
+    outputs = run_summary.Outputs(csv, html, t4, summary, verbose)
+    outputs.check()
     if not tune:
-        sys.exit(run_applying(program, module))
-    status, records = run_capturing(program, module, int(max_memory * 2**30), max_launches)
-    if records is not None:
-        _report(records, budget)
-    sys.exit(status)
+        observed = run_under_layer(command, Applier(timing=True))
+        outputs.applied(observed)
+        observed.ending.imitate()
 
+    from autotune.capturing.layer.capturer import Capturer
+    from autotune.capturing.schedule import Schedule
+    from autotune.cli.progress import Bars
 
-def _report(records: list[Record], budget: float | None) -> None:
-    if not records:
-        err.print("The program launched no kernel through pyopencl in this process.")
-        return
-    savings = tune_records(records, budget, partial(Bars().track, exhaustive=False))
-    total_us = sum(record.device_us for record in records) or 1
-    headers = ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""]
-    print_table(headers, [_row(saving, total_us) for saving in savings], err)
-    saved = format_time(sum(saving.saved_us for saving in savings if saving.applied))
-    err.print(f"Of {format_time(total_us)} in kernels, `autotune run` saves ~{saved}.")
-
-
-def _row(saving: Saving, total_us: float) -> list[object]:
-    record = saving.record
-    size = format_size(record.global_size) if record.global_size else "others"
-    share = f"{record.device_us / total_us:.1%}"
-    saved = format_time(saving.saved_us) if saving.after else ""
-    return [
-        record.kernel,
-        size,
-        record.launches,
-        share,
-        saving.before,
-        saving.after,
-        saved,
-        saving.note,
-    ]
+    selection = Selection(kernels or (), min_share / 100, again)
+    capturer = Capturer(selection, int(min(max_disk, 1e9) * 2**30), max_launches)
+    observed = run_under_layer(command, capturer)
+    ending, schedule = observed.ending, Schedule(observed.records, selection)
+    if not ending.told_to_stop:
+        try:
+            schedule.tune(total_s, budget, partial(Bars().track, exhaustive=False))
+        except KeyboardInterrupt:
+            ending = replace(ending, status=128 + signal.SIGINT)
+        if not outputs.tuned(observed, schedule, selection):
+            ending = replace(ending, status=ending.status or 1)
+    ending.imitate()

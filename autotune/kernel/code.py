@@ -58,23 +58,34 @@ class Code:
     include_dirs: tuple[str, ...] = ()  # the folder to build in, then those for -I
     headers: tuple[str, ...] = ()  # the text of everything that it includes
     file: str = ""
+    linked: tuple["Code", ...] = ()  # compiled apart, and then linked with it
+    link_flags: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, text: str, options: Sequence[str], folder: Path | None = None) -> "Code":
-        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        """As pyopencl would build it in this process. `folder` is that of its file."""
         forced = os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()
-        dirs, flags, macros = sort_options([*options, *forced])
+        return cls.as_built(text, [*options, *forced], Path(), folder)
+
+    @classmethod
+    def as_built(
+        cls, text: str, options: Sequence[str], working_dir: Path, folder: Path | None = None
+    ) -> "Code":
+        """As a driver gets it, in a process with this working directory."""
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        dirs, flags, macros = sort_options(options)
         if not includes(text):
             return cls(text, flags=flags, macros=macros)
         # Drivers look in the working directory first. For a file, its own folder stands in.
         dirs = [str(folder or "."), *dirs, _PYOPENCL_HEADERS, "."]
-        found = [str(Path(each).absolute()) for each in dirs if Path(each).is_dir()]
+        found = [str(path.absolute()) for each in dirs if (path := working_dir / each).is_dir()]
         include_dirs = (*found[:1], *dict.fromkeys(found[1:]))
         return cls(text, flags=flags, macros=macros, include_dirs=include_dirs).reread()
 
     def reread(self) -> "Code":
         """The same code with its headers as they are on disk now."""
-        return replace(self, headers=tuple(map(_read_text, self.header_paths())))
+        headers = tuple(map(_read_text, self.header_paths()))
+        return replace(self, headers=headers, linked=tuple(map(Code.reread, self.linked)))
 
     def header_paths(self) -> list[Path]:
         """Every file that an `#include` may reach, whatever `#if` stands around it."""
@@ -112,7 +123,8 @@ class Code:
     def digest(self) -> str:
         """Names the code apart from its macros, which tuning may vary."""
         texts = map(comparable, (self.text, *self.headers))
-        return digest_of(self.name, sorted(self.flags), *texts)
+        others = [*(unit.identity for unit in self.linked), *self.link_flags]
+        return digest_of(self.name, sorted(self.flags), *texts, *others)
 
     @property
     def identity(self) -> tuple[str, tuple[tuple[str, str], ...]]:

@@ -18,6 +18,7 @@ from autotune.kernel.tokens import MARKS, UNSET, Budget, Doubt
 _HARMLESS_FLAG = re.compile(r"-cl-(?!std=(?i:.*c\+\+))[\w=.,+-]+|-w|-W[\w=-]+|-g|-O\w?")
 
 _Pairs = tuple[tuple[str, str], ...]
+_Unit = tuple[str, tuple[str, ...], tuple[str, ...], _Pairs]  # text, headers, folders, macros
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,13 @@ def analyse(code: Code, other_macros: Iterable[tuple[str, str]] = ()) -> GroupUs
 
     `other_macros` are further (name, value) definitions that builds may be given.
     """
-    for flag in code.flags:
+    units = [code, *code.linked]
+    for flag in [*(flag for unit in units for flag in unit.flags), *code.link_flags]:
         if not _HARMLESS_FLAG.fullmatch(flag):
             return _in_doubt(f"it is built with {flag}, whose effect is unknown")
-    macros, others = tuple(code.macros.items()), tuple(other_macros)
+    sources = tuple((u.text, u.headers, u.include_dirs, tuple(u.macros.items())) for u in units)
     try:
-        program = _read(code.text, code.headers, code.include_dirs, macros, others)
+        program = _read(sources, tuple(other_macros))
     except Doubt as doubt:
         return _in_doubt(str(doubt))
     except RecursionError:
@@ -102,12 +104,12 @@ class _Program:
 
 
 @lru_cache(maxsize=2)  # the kernels of one file are often asked about in a row
-def _read(
-    text: str, headers: tuple[str, ...], folders: tuple[str, ...], macros: _Pairs, others: _Pairs
-) -> _Program:
-    budget = Budget()
-    items = preprocess(text, macros, others, Headers(headers, folders, budget), budget)
-    return _Program(declarations_of(items, budget))
+def _read(units: tuple[_Unit, ...], others: _Pairs) -> _Program:
+    budget, declarations = Budget(), []
+    for text, headers, folders, macros in units:
+        items = preprocess(text, macros, others, Headers(headers, folders, budget), budget)
+        declarations += declarations_of(items, budget)
+    return _Program(declarations)
 
 
 def _signs(declaration: Declaration, program: _Program) -> Iterator[tuple[_Sign, str]]:

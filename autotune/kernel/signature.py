@@ -24,7 +24,7 @@ class ArgInfo:
     type: str  # as the driver spells it, without the star
     space: str  # global, constant, local or private
     kind: Literal["buffer", "local", "image", "sampler", "value"]
-    access: str = ""  # of an image
+    access: str = ""  # of an image; "read_only" for a pointer to const too
 
     def __str__(self) -> str:
         return f"argument {self.index} ({self.declaration})"

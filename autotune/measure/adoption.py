@@ -2,38 +2,65 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from autotune.candidate import Candidate
 from autotune.checks import advice
 from autotune.checks.check import Fault, Output
 from autotune.checks.checker import POISON, Start
-from autotune.errors import CheckError
+from autotune.errors import CheckError, IdleLaunch
 from autotune.measure.launcher import Launcher
 from autotune.measure.recovery import Recovery
+from autotune.opencl.arguments import Data
 from autotune.worker.client import WorkerLost
 
 
 def adopt(
-    candidate: Candidate, launcher: Launcher, recovery: Recovery
+    candidate: Candidate, launcher: Launcher, recovery: Recovery, clear_outputs: bool
 ) -> tuple[Output, Fault | None]:
     """It must change something, and do the same twice. With a fault, it is not adopted."""
     reference = launcher.reference
     output, fault = launcher.check(candidate)
+    if clear_outputs and not (fault or output.changed):
+        launcher.substitute(_cleared_outputs(candidate, launcher))
+        launcher.stage([candidate])
+        output, fault = launcher.check(candidate)
     if fault and fault.overran and not reference.has_values:
         raise CheckError(advice.reference_crashes(candidate, f"it {fault.reason}"))
     if fault:
         return output, fault
     if not output.changed:
-        raise CheckError(advice.nothing_changes(candidate))
+        raise IdleLaunch(advice.nothing_changes(candidate))
     reference.adopt(candidate, output)
+    first_bits = output.bits
     output, fault = launcher.check(candidate, "original")
     if fault:
         if not reference.has_values:
             raise CheckError(advice.disagrees_with_itself(candidate, fault.reason))
         reference.forget()
         return output, replace(fault, reason=f"disagrees with itself: {fault.reason}")
+    launcher.exact_outputs = {output.bits} & {first_bits}
     launcher.set_time_limits(candidate, output.time_us)
     launcher.checker.overwrites = _overwrites(candidate, launcher, recovery)
     return output, None
+
+
+def _cleared_outputs(candidate: Candidate, launcher: Launcher) -> dict[int, Data]:
+    """A launch that a program repeats finds its result already there. Clearing a buffer shows
+    whether it is an output: only then does the launch write to it.
+    """
+    invocation, outputs = launcher.invocation(candidate), {}
+    for index, data in invocation.memory.items():
+        passed_as = zip(invocation.args, invocation.info.signature, strict=True)
+        if all(info.access == "read_only" for arg, info in passed_as if arg is data):
+            continue
+        cleared = replace(data, array=np.zeros_like(data.array))
+        cleared.raw[::4] = data.zero  # ones, where zeros would be no change
+        probe = launcher.on({index: cleared}, keep_values=False)
+        if index in probe.check(candidate)[0].changed:
+            outputs[index] = cleared
+        probe.leave(launcher)
+    return outputs
 
 
 def _overwrites(candidate: Candidate, launcher: Launcher, recovery: Recovery) -> bool:
@@ -48,10 +75,15 @@ def _overwrites(candidate: Candidate, launcher: Launcher, recovery: Recovery) ->
     zeros = [] if all(memory[index].zero for index in written) else [0]
     # The harmless contents come first, in case the kernel reads them as indexes or counts.
     starts: list[Start] = ["as left", 1, *zeros, POISON]
-    try:
-        fault = next(filter(None, (launcher.check(candidate, start)[1] for start in starts)), None)
-    except WorkerLost:
-        return False
-    if fault and fault.overran:
-        recovery.retire_worker()
-    return not fault
+    for start in starts:
+        try:
+            output, fault = launcher.check(candidate, start)
+        except WorkerLost:
+            return False
+        if fault:
+            if fault.overran:
+                recovery.retire_worker()
+            return False
+        if launcher.exact_outputs:  # padding, as in a float3, keeps what it started with
+            launcher.exact_outputs.add(output.bits)
+    return True

@@ -47,6 +47,8 @@ class Launcher:
         self.timeout_s, self.cold, self._random = timeout_s, cold, random.Random(seed)
         self.history: dict[Candidate, None] = {}  # what this worker has run, in order
         self.took_s: dict[Candidate, float] = {}  # the last checked launch, all included
+        # What the reference launch leaves, from each start. Empty unless it repeats bit for bit.
+        self.exact_outputs: set[tuple[bytes, ...]] = set()
         self._invocations: dict[Candidate, Invocation] = {}
         self._launch_s, self._overhead_s = timeout_s or _FIRST_LAUNCH_S, _FIRST_OVERHEAD_S
         self._substitutes: Mapping[int, Data] = {}
@@ -128,10 +130,15 @@ class Launcher:
                 samples[number] += [time_us] * (time_us > 0)
         return {c: got for c, got in zip(candidates, samples, strict=True) if len(got) == rounds}
 
+    def substitute(self, substitutes: Mapping[int, Data]) -> None:
+        """From now on launch with other contents in these buffers."""
+        self._substitutes, self._invocations = {**self._substitutes, **substitutes}, {}
+
     def on(self, substitutes: Mapping[int, Data], keep_values: bool) -> "Launcher":
         """One that launches on other data, in the same worker. Call its `leave` afterwards."""
         other = copy.copy(self)
-        other._substitutes, other._invocations, other.took_s = substitutes, {}, {}
+        other.substitute(substitutes)
+        other.took_s = {}
         other._widenings, other._local_faults = _WIDENINGS, {}
         other.reference = self.reference.for_other_data(other.invocation(self.example), keep_values)
         other.checker = Checker(other.reference)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from autotune.candidate import Candidate, Trial
 from autotune.checks import advice
 from autotune.checks.blame import confirm_fault
-from autotune.checks.check import Fault
+from autotune.checks.check import Fault, Output
 from autotune.checks.local_memory import CannotTell, is_vouched_for
 from autotune.errors import BuildError, CheckError, Disagreement
 from autotune.measure.adoption import adopt
@@ -37,8 +37,13 @@ class LiveMeasurer:
         builders: Builders,
         beyond_kernel_limit: bool,
         excluded: Collection[Candidate],
+        clear_outputs: bool = False,
     ) -> None:
-        """The problem leaves `excluded` out, so if one of those differs, it is the wrong one."""
+        """The problem leaves `excluded` out, so if one of those differs, it is the wrong one.
+
+        `clear_outputs` is for arguments whose outputs may already hold the result.
+        """
+        self._clear_outputs = clear_outputs
         self._launcher, self._builders, self._recovery = launcher, builders, Recovery(launcher)
         self._session, self._problem = launcher.session, launcher.session.problem
         self._beyond_kernel_limit, self._excluded = beyond_kernel_limit, excluded
@@ -118,11 +123,13 @@ class LiveMeasurer:
         if failure := self._check_local_memory(trial, invocation):
             return failure
         try:
-            time_us, fault = self._launch(candidate)
+            output, fault = self._launch(candidate)
         except Refused as refusal:
             return replace(trial, status="refused", reason=str(refusal))
         if fault:
             return replace(trial, status="wrong", reason=fault.reason, overran=fault.overran)
+        time_us, exact = output.time_us, self._launcher.exact_outputs
+        trial = replace(trial, other_bits=bool(exact) and output.bits not in exact)
         if (timeout_s := self._launcher.timeout_s) and time_us > timeout_s * 1e6:
             return replace(
                 trial, status="timeout", samples_us=(time_us,), reason=f"took over {timeout_s} s"
@@ -174,17 +181,17 @@ class LiveMeasurer:
             return replace(trial, status="refused", reason=advice.local_memory_unchecked(str(why)))
         return replace(trial, status="wrong", reason=fault.reason) if fault else None
 
-    def _launch(self, candidate: Candidate) -> tuple[float, Fault | None]:
+    def _launch(self, candidate: Candidate) -> tuple[Output, Fault | None]:
         if reference := self._launcher.reference.candidate:
             output, fault = self._launcher.check(candidate)
             if fault and not fault.overran:
                 self._confirm(candidate, fault, reference)
         else:
-            output, fault = adopt(candidate, self._launcher, self._recovery)
+            output, fault = adopt(candidate, self._launcher, self._recovery, self._clear_outputs)
         # On a CPU, an overrun that reached other memory would have crashed.
         if fault and fault.escaped and self._session.device.type != "cpu":
             self._recovery.retire_worker()
-        return output.time_us, fault
+        return output, fault
 
     def _confirm(self, candidate: Candidate, fault: Fault, reference: Candidate) -> None:
         """Raise unless the fault is the candidate's own, and we know which of the two is right."""

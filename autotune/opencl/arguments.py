@@ -1,7 +1,8 @@
 """The caller's arguments, checked against the kernel's signature and copied to the host."""
 
 import itertools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -16,6 +17,8 @@ from autotune.sizes import Size
 
 Array = NDArray[Any]
 TypeOf = Callable[[str], DType | None]
+
+UNREADABLE = cl.mem_flags.HOST_NO_ACCESS | cl.mem_flags.HOST_WRITE_ONLY  # by the host
 
 _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
 _CHANNEL_TYPES = {
@@ -66,6 +69,12 @@ class ImageLayout:
     channel_order: int
     channel_type: int
 
+    def holding(self, raw: Array) -> Image:
+        """The image whose pixels are these bytes."""
+        name = cast(Any, cl.channel_type).to_string(self.channel_type)
+        pixels = raw.view(_CHANNEL_TYPES.get(name, "u1")).reshape(*self.shape[::-1], -1)
+        return Image(pixels, self.channel_order, self.channel_type)
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
@@ -87,10 +96,12 @@ class Data:
 
 Argument = Data | Local | Sampler | bytes | None
 
+NULL_BUFFERS = bytes(8), Local(8)
+
 
 def convert(value: Any, info: ArgInfo, type_of: TypeOf) -> Argument:
     if info.kind == "buffer":
-        return None if value is None else _buffer(value, info, type_of)
+        return None if is_null(value) else _buffer(value, info, type_of)
     if info.kind == "image":
         return _image(value, info)
     if info.kind == "value":
@@ -100,6 +111,11 @@ def convert(value: Any, info: ArgInfo, type_of: TypeOf) -> Argument:
     if not isinstance(value, cl.Sampler | Sampler):
         raise _mismatch(info, value, "an autotune.Sampler or a pyopencl.Sampler")
     return Sampler.like(value)
+
+
+def is_null(value: Any) -> bool:
+    """OpenCL has two ways to pass a null buffer, which look like a scalar and like local memory."""
+    return value is None or (isinstance(value, bytes | Local) and value in NULL_BUFFERS)
 
 
 def check_count(values: Sequence[Any], signature: Sequence[ArgInfo], kernel: str) -> None:
@@ -112,7 +128,7 @@ def check_count(values: Sequence[Any], signature: Sequence[ArgInfo], kernel: str
 
 
 def local_bytes(value: Any, info: ArgInfo) -> int:
-    if not isinstance(value, cl.LocalMemory) or value.size < 1:
+    if not isinstance(value, cl.LocalMemory | Local) or value.size < 1:
         raise _mismatch(info, value, "pyopencl.LocalMemory(bytes) (--arg 'local TYPE')")
     return int(value.size)
 
@@ -123,20 +139,21 @@ def read_memory(
     """Copy a Buffer to bytes on the host, or an Image to ours. `how` goes to `enqueue_copy`."""
     queue = queue or cl.CommandQueue(memory.context)
     if isinstance(memory, cl.Image):
-        if memory.type not in (cl.mem_object_type.IMAGE2D, cl.mem_object_type.IMAGE3D):
-            raise ProblemError("Only 2-D and 3-D images can be tuned with. Pass a buffer instead.")
+        check_image_type(memory.type)
         form, shape = memory.format, cast(Any, memory).shape
-        channel_type = cast(Any, cl.channel_type).to_string(form.channel_data_type)
-        dtype = np.dtype(_CHANNEL_TYPES.get(channel_type, "u1"))
-        host = np.empty((*shape[::-1], memory.element_size // dtype.itemsize), dtype)
-        origin = (0,) * len(shape)
-        event = cl.enqueue_copy(queue, host, memory, origin=origin, region=shape, **how)
-        return Image(host, form.channel_order, form.channel_data_type), event
+        raw = np.empty(math.prod(shape) * memory.element_size, np.uint8)
+        event = cl.enqueue_copy(queue, raw, memory, origin=(0,) * len(shape), region=shape, **how)
+        return ImageLayout(shape, form.channel_order, form.channel_data_type).holding(raw), event
     host = Bytes(memory.size, np.uint8)
-    if memory.flags & (cl.mem_flags.HOST_NO_ACCESS | cl.mem_flags.HOST_WRITE_ONLY):
+    if memory.flags & UNREADABLE:
         hidden, memory = memory, cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size)
         how["wait_for"] = [cl.enqueue_copy(queue, memory, hidden, wait_for=how.get("wait_for"))]
     return host, cl.enqueue_copy(queue, host, memory, **how)
+
+
+def check_image_type(kind: int) -> None:
+    if kind not in (cl.mem_object_type.IMAGE2D, cl.mem_object_type.IMAGE3D):
+        raise ProblemError("Only 2-D and 3-D images can be tuned with. Pass a buffer instead.")
 
 
 def memory_key(value: Any) -> object:
@@ -147,12 +164,19 @@ def memory_key(value: Any) -> object:
 
 
 def check_overlap(values: Sequence[Any]) -> None:
-    """Sub-buffers are copied apart, which would change the meaning of ones that overlap."""
     spans = set()
     for value in values:
         if isinstance(value, cl.Buffer):
             parent: Any = value.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or value
             spans.add((parent.int_ptr, value.offset, value.offset + value.size))
+    check_spans(spans)
+
+
+def check_spans(spans: Iterable[tuple[int, int, int]]) -> None:
+    """Sub-buffers are copied apart, which would change the meaning of ones that overlap.
+
+    Each span is a whole buffer's handle, a start and an end.
+    """
     if any(a[0] == b[0] and a[2] > b[1] for a, b in itertools.pairwise(sorted(spans))):
         raise ProblemError("Two sub-buffers overlap. Pass the whole buffer and offsets instead.")
 

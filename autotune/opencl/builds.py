@@ -4,10 +4,10 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -29,15 +29,28 @@ class BuildInfo:
 
 
 def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -> cl.Program:
+    if binary or not code.linked:
+        return _compile(context, code, cl.Program.build, binary)
+    units = [_compile(context, unit, cl.Program.compile) for unit in (code, *code.linked)]
+    try:
+        linked: Any = cl.link_program
+        return cast(cl.Program, linked(context, units, code.link_flags))
+    except cl.Error as error:
+        raise BuildError(f"{code.name} does not link. Correct its sources:\n{error}") from None
+
+
+def _compile(
+    context: cl.Context, code: Code, step: Callable[..., cl.Program], binary: bytes | None = None
+) -> cl.Program:
     device = context.devices[0]
     # pyopencl's own binary cache loses the argument names on some drivers.
     program = private.uncached_program(context, binary or code.text)
     with _include_options(code) as includes:
         macros = [f"-D{name}={value}" for name, value in code.macros.items()]
-        options = [*code.flags, *macros, *includes, "-cl-kernel-arg-info"]
         try:
-            built: cl.Program = cl.Program(program).build(options)
-            return built
+            return step(
+                cl.Program(program), [*code.flags, *macros, *includes, "-cl-kernel-arg-info"]
+            )
         except cl.Error as error:
             log = str(program.get_build_info(device, cl.program_build_info.LOG)).strip("\0\n ")
             # Drivers name their own temporary copy of the source.
@@ -100,6 +113,8 @@ def _arg_info(kernel: cl.Kernel, index: int) -> ArgInfo:
     elif space == "global" or re.fullmatch(r"image\dd\w*_t", type_name):
         kind = "image"
     access = qualifier("access") if kind == "image" else ""
+    if kind == "buffer" and ask("TYPE_QUALIFIER") & cl.kernel_arg_type_qualifier.CONST:
+        access = "read_only"
     return ArgInfo(index, ask("NAME"), type_name.removesuffix("*").strip(), space, kind, access)
 
 

@@ -79,6 +79,11 @@ def read_limits(kernel: cl.Kernel, device: cl.Device) -> Limits:
     )
 
 
+def limits_in_use(kernel: cl.Kernel, device: cl.Device) -> Limits:
+    """Of a program's kernel, whose local memory figure includes whatever arguments are set."""
+    return replace(read_limits(kernel, device), kernel_local_bytes=0)
+
+
 def list_devices() -> dict[DeviceInfo, cl.Device]:
     """Every device once, even where its platform is registered twice."""
     found: dict[DeviceInfo, cl.Device] = {}

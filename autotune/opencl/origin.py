@@ -48,7 +48,9 @@ def watch_builds() -> None:
     cl.Program.build = noting_build  # type: ignore[method-assign]
 
 
-def code_of(kernel: cl.Kernel | Source) -> Code:
+def code_of(kernel: cl.Kernel | Source | Code) -> Code:
+    if isinstance(kernel, Code):
+        return kernel
     if isinstance(kernel, Source):
         return kernel.read()
     if not isinstance(kernel, cl.Kernel):

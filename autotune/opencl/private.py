@@ -10,6 +10,9 @@ import pyopencl as cl
 CORE: Any = cl._cl  # the code that pyopencl generates for `kernel(...)` launches through this
 LIBRARY: str = CORE.__file__  # linked to the loader, so OpenCL's own functions are found in it
 
+# In the user's cache folder
+CACHED_BINARIES, CACHED_SOURCE = "pyopencl/pyopencl-compiler-cache-*/*/binary", "source.cl"
+
 _CACHE_MARKER = re.compile(r"\n\n__constant int pyopencl_defeat_cache_\w+ = 0;$")
 
 

@@ -70,18 +70,26 @@ class Search:
         self._pruner.learn(self._study)
         return self._pruner.noise
 
-    def run(self, deadline_s: float = math.inf, exhaustive: bool = False) -> bool:
+    def run(
+        self,
+        deadline_s: float = math.inf,
+        exhaustive: bool = False,
+        is_futile: Callable[[], bool] = lambda: False,
+    ) -> bool:
         """False if the deadline, on the measurer's clock, cut it short."""
+
+        def is_finished() -> bool:
+            return is_futile() or self._is_finished(exhaustive)
 
         def should_stop() -> bool:
             has_answer = self._sampler.has_timings or len(self.trials) >= PATIENCE.overtime_trials
             late = has_answer and self._measurer.clock_s() > deadline_s
-            return self._is_finished(exhaustive) or bool(late)
+            return is_finished() or bool(late)
 
         while not should_stop():
             self._optimize(lambda: should_stop() or self._all_taken())
             self.settle()
-        return self._is_finished(exhaustive)
+        return is_finished()
 
     def measure(self, candidates: Iterable[Candidate]) -> None:
         """Try these now, as far as they are legal and untried."""

@@ -1,6 +1,6 @@
 """The first launches of a run: the reference launch, and the default launch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import median
 
 from autotune.candidate import Candidate, Trial
@@ -11,6 +11,7 @@ from autotune.search.study import Search
 from autotune.tuning.setup import Setup
 
 _HOPELESS = 8  # this many launches that all crash or overrun
+_MOST_CRASHES, _MOST_WRONG = 2, 5  # of a program's kernel; the second while no other size works
 _WARM_UP_S = 0.1
 _WARM_UP_STEP_US, _WARM_UP_STEP_ROUNDS = 2000, 10  # whichever is less
 _SETTLED = 0.98  # of the step before
@@ -44,6 +45,14 @@ def stop_if_hopeless(trials: Sequence[Trial]) -> None:
     """Where no launch at all works, the arguments are at fault, and each further try is dear."""
     if len(trials) >= _HOPELESS and all(trial.broke_out for trial in trials):
         raise CheckError(advice.reference_crashes(trials[-1].candidate, trials[-1].reason))
+
+
+def breaks_at_other_sizes(trials: Collection[Trial]) -> bool:
+    """No size of a kernel that went wrong is given to a program, and each crash costs seconds."""
+    right = sum(trial.right and not trial.candidate.is_default for trial in trials)
+    wrong = [trial for trial in trials if trial.harmful]
+    crashes = sum(trial.broke_out for trial in wrong)
+    return crashes >= _MOST_CRASHES or (len(wrong) >= _MOST_WRONG and right <= 1)
 
 
 def _warm_up(measurer: Measurer, candidate: Candidate, launch_us: float) -> None:

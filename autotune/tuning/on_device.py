@@ -34,9 +34,15 @@ def run_on_device(session: Session, builders: Builders, settings: Settings) -> R
         seed=settings.seed,
     )
     blank, earlier = blank_entry(listing, launcher), EarlierRuns(listing)
-    setup = prepare(listing, earlier, blank.arguments)
+    setup = prepare(listing, earlier, blank.arguments, settings.for_program)
     excluded = [setup.default] if setup.default and setup.default not in setup.starters else []
-    measurer = LiveMeasurer(launcher, builders, settings.beyond_kernel_limit, excluded)
+    measurer = LiveMeasurer(
+        launcher,
+        builders,
+        settings.beyond_kernel_limit,
+        excluded,
+        clear_outputs=settings.for_program,
+    )
     device, result = session.device, None
 
     def keep(entry: Entry) -> None:

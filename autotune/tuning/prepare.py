@@ -14,7 +14,7 @@ from autotune.tuning.setup import Setup
 _STARTERS = 8
 
 
-def prepare(listing: Listing, earlier: EarlierRuns, arguments: str) -> Setup:
+def prepare(listing: Listing, earlier: EarlierRuns, arguments: str, for_program: bool) -> Setup:
     """`arguments` is the digest of the problem's scalars."""
     problem, space, limits = listing.problem, listing.space, listing.build.limits
     device, variant = listing.session.device, listing.first.parameters
@@ -50,6 +50,7 @@ def prepare(listing: Listing, earlier: EarlierRuns, arguments: str) -> Setup:
         limits_sizes=problem.limits_sizes,
         follows_size=problem.follows_size,
         pads=any(problem.pad),
+        same_bits=for_program,
     )
 
 

@@ -15,7 +15,7 @@ from autotune.search.journal import FileJournal, Journal
 from autotune.tuning.listing import Listing
 from autotune.tuning.settings import Settings
 
-_TRIAL_FORMAT = 3  # trials that were kept in another form belong to another run
+_TRIAL_FORMAT = 4  # trials that were kept in another form belong to another run
 
 
 @contextlib.contextmanager
@@ -62,7 +62,7 @@ def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str
         {index: content(data, session.original) for index, data in reference.arrays.items()},
         _plain(reference.observed.value) if reference.observed else problem.reference_size,
         [behaviour_of(function) for function in functions],
-        (settings.cold, settings.timeout, settings.beyond_kernel_limit),
+        (settings.cold, settings.timeout, settings.beyond_kernel_limit, settings.for_program),
     )
 
 

@@ -6,7 +6,12 @@ from autotune.candidate import Trial
 from autotune.measure.measurer import Measurer
 from autotune.search.journal import Journal
 from autotune.search.study import Search
-from autotune.tuning.baseline import launch_default, launch_reference, stop_if_hopeless
+from autotune.tuning.baseline import (
+    breaks_at_other_sizes,
+    launch_default,
+    launch_reference,
+    stop_if_hopeless,
+)
 from autotune.tuning.odd_shapes import try_odd_shapes
 from autotune.tuning.outcome import Outcome
 from autotune.tuning.proof import prove_sizes
@@ -23,6 +28,9 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
         if settings.progress:
             settings.progress(trial, len(setup.space))
         stop_if_hopeless(results)
+
+    def is_futile() -> bool:
+        return settings.for_program and breaks_at_other_sizes(search.trials.values())
 
     # 1. Open the study, with the trials of an interrupted run or of other hosts.
     search = Search(
@@ -44,11 +52,13 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
     # 3. Search: sizes that won elsewhere, the sampler's draws, and sizes that were asked for.
     began = measurer.clock_s()
     search.measure(setup.hints)
-    complete = search.run(began + (settings.budget or math.inf), settings.exhaustive)
-    search.measure([*setup.incumbents, *setup.loose_ends, *settings.also])
+    complete = search.run(began + (settings.budget or math.inf), settings.exhaustive, is_futile)
+    asked = [*setup.incumbents, *setup.loose_ends, *settings.also]
+    search.measure([setup.named] if is_futile() and setup.named else asked)
 
     # 4. Odd shapes, which test the kernel rather than its speed.
-    try_odd_shapes(setup, search)
+    if not is_futile():
+        try_odd_shapes(setup, search)
     search.settle()
     search_s = measurer.clock_s() - began
 

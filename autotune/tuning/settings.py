@@ -29,6 +29,9 @@ class Settings:
     storage: str | None = field(default=None, repr=False)  # may hold a password
     cache: bool = True
     progress: Progress | None = None
+    # The problem is a launch that `autotune run` captured. So its outputs may already hold the
+    # result, the winner must give the same bits, and a kernel that breaks is soon left alone.
+    for_program: bool = False
 
     def __post_init__(self) -> None:
         for name, seconds in (("budget", self.budget), ("timeout", self.timeout)):

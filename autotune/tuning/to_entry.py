@@ -12,7 +12,7 @@ from autotune.candidate import Candidate, Trial
 from autotune.kernel.code import digest_of
 from autotune.measure.launcher import Launcher
 from autotune.opencl.arguments import Argument, Local
-from autotune.sizes import Size
+from autotune.sizes import Size, format_size
 from autotune.tuning.listing import Listing
 from autotune.tuning.outcome import Outcome, eligible, is_group_aware
 from autotune.tuning.resume import behaviour_of
@@ -44,6 +44,7 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
         free_integers=not integers <= {*problem.global_size, math.prod(problem.global_size)},
         comparison=digest_of(*how)[:12] if lenient else "",
         variants=[Variant(problem.macros_for(launcher.example))],
+        other_bits="",
         disputed="",
         went_wrong=False,
         restricted=problem.limits_sizes,
@@ -88,6 +89,7 @@ def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcom
     return replace(
         blank,
         variants=_variants(listing, outcome, right, wrong) or blank.variants,
+        other_bits=" ".join(format_size(t.candidate.local_size) for t in trials if t.other_bits),
         went_wrong=bool(wrong),
         restricted=restricted,
         default_wins=bool(default_us) and not restricted and _default_wins(listing, outcome, right),

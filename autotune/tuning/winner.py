@@ -73,6 +73,7 @@ def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -
     space, noise, margins = setup.space, search.noise, CONTENDERS
     right = eligible(setup, search.trials.values())
     right = [trial for trial in right if space.index(trial.candidate) is not None]
+    right = [trial for trial in right if not (setup.same_bits and trial.other_bits)]
     proven = [trial for trial in right if trial.candidate not in unproven]
     # A run reports what it saw, even where lookups will not follow it.
     usable = [trial for trial in proven if setup.accepts(trial.candidate)] or proven or right

@@ -138,6 +138,7 @@ class Worker:
             "OPENBLAS_MAIN_FREE": "1",  # or NumPy sets it while the drivers read the environment
             "PYOPENCL_BUILD_OPTIONS": "",  # already part of the code's options
             "PYOPENCL_NO_CACHE": "1",
+            "AUTOTUNE_LAYER": "",  # under `autotune run`, which must not change what is measured
         }
         command = [sys.executable, "-PWignore", "-c", _BOOT, private.LIBRARY]
         with theirs:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import pyopencl as cl
+
 from autotune.candidate import Candidate
 from autotune.errors import BuildError, ProblemError
-from autotune.kernel.code import Code, Source
+from autotune.kernel.code import Code
 from autotune.kernel.signature import ArgInfo, DType, dtype_of
 from autotune.opencl import arguments
 from autotune.opencl.arguments import Argument, Array, Data, Local
@@ -67,7 +69,7 @@ def open_session(
             raise ProblemError(
                 f"A header of {code.name} changed since it was built. Build it again."
             )
-        if device is None and not isinstance(problem.kernel, Source):
+        if device is None and isinstance(problem.kernel, cl.Kernel):
             device = devices_of(problem.kernel)[0]
         info = worker.open(device)
         if not callable(problem.args):

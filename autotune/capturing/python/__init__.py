@@ -1,1 +1,1 @@
-"""Capturing and applying inside this process, by intercepting pyopencl."""
+"""Capturing inside this process, by intercepting pyopencl."""

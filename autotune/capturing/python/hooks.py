@@ -32,39 +32,6 @@ def around_launches(wrap: Callable[[Enqueue], Enqueue]) -> Iterator[None]:
         yield
 
 
-class _ProfilingQueue:
-    """Stands in for the class, as pyopencl's types ignore a patched `__init__`."""
-
-    _plain: Any = cl.CommandQueue
-
-    def __call__(self, context: Any, device: Any = None, properties: Any = 0) -> Any:
-        if properties is None or isinstance(properties, int):
-            properties = (properties or 0) | cl.command_queue_properties.PROFILING_ENABLE
-        return self._plain(context, device, properties)
-
-    def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self._plain)
-
-    def __subclasscheck__(self, kind: type) -> bool:
-        return issubclass(kind, self._plain)
-
-    def __mro_entries__(self, _: object) -> tuple[type]:
-        return (self._plain,)
-
-    def __or__(self, other: object) -> Any:
-        return self._plain | other
-
-    __ror__ = __or__
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._plain, name)
-
-
-def profiling_queues() -> contextlib.AbstractContextManager[None]:
-    """Queues made inside the block time their commands."""
-    return _replaced(cl, "CommandQueue", _ProfilingQueue())
-
-
 class _Noted:
     def __init__(self) -> None:
         self.values: dict[int, Any] = {}

@@ -1,21 +1,23 @@
 """Copying the first launch of each kernel and global size, as it was just before it ran."""
 
 import contextlib
-import math
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyopencl as cl
 
+from autotune.cache.entry import arguments_digest
+from autotune.cache.snapshot import Subject
+from autotune.capturing.problems import problem_of
 from autotune.capturing.python import hooks
-from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Captured, Record
+from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, NEVER_STARTED, TAKES_SVM, Record
 from autotune.errors import AutotuneError, ProblemError
-from autotune.kernel.groups import analyse
 from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_memory
+from autotune.opencl.devices import describe, limits_in_use
 from autotune.opencl.origin import code_of, notes_of
 from autotune.problem import Problem
 from autotune.sizes import Size, as_size
@@ -24,11 +26,24 @@ _COPY_TIMEOUT_S = 30
 _ARGUMENTS = hooks.ArgumentNotes("_autotune_arguments", hooks.frozen)
 
 
+class Captured(list[Problem]):
+    """One problem for each distinct launch. Filled when the block ends."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+
+    @property
+    def skipped(self) -> list[Record]:
+        """The launches that have no problem, each with its `kernel` and `reason`."""
+        return [record for record in self.records if not record.inputs]
+
+
 @dataclass
 class _Watched:
     """A record, and the events that it still waits for."""
 
     record: Record
+    kernel: cl.Kernel
     copies: list[cl.Event] = field(default_factory=list)
     untimed: deque[cl.Event] = field(default_factory=deque)
 
@@ -47,8 +62,12 @@ def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Ite
         with _ARGUMENTS.noting(), hooks.around_launches(recorder.wrap):
             yield launches
     finally:
-        launches.records += recorder.finish()
-        launches += [record.problem for record in launches.records if record.problem]
+        for watched in recorder.finish():
+            launches.records.append(record := watched.record)
+            # With the program's own kernel, a problem knows its device.
+            launches += [
+                replace(problem_of(record, a), kernel=watched.kernel) for a in record.inputs
+            ]
 
 
 class _Recorder:
@@ -89,7 +108,7 @@ class _Recorder:
 
         return recording
 
-    def finish(self) -> list[Record]:
+    def finish(self) -> list[_Watched]:
         with self._lock:
             self._open = False
         launched = [watched for watched in self._watched.values() if watched.record.launches]
@@ -99,11 +118,10 @@ class _Recorder:
             while not all(map(_is_over, watched.copies)) and time.monotonic() < deadline:
                 time.sleep(0.005)
             if any(copy.command_execution_status for copy in watched.copies):
-                watched.record.problem = None
-                watched.record.reason = "the program never let this launch start"
+                watched.record.inputs, watched.record.reason = [], NEVER_STARTED
             watched.add_up_time()
             watched.untimed.clear()
-        return [watched.record for watched in launched]
+        return launched
 
     def _watch(
         self,
@@ -120,33 +138,32 @@ class _Recorder:
             return self._watched[key]
         if len(self._watched) >= self._max_launches:
             reason = f"past the limit of {self._max_launches} distinct launches"
-            others = Record(name, None, None, queue.device, reason=reason)
-            return self._watched.setdefault(name, _Watched(others))
-        record = Record(name, whole, local, queue.device)
-        self._watched[key] = watched = _Watched(record)
+            return self._watched.setdefault(
+                name, _Watched(Record(name, None, reason=reason), kernel)
+            )
+        start = (
+            as_size(offset, "global offset", least=0)
+            if offset is not None and any(offset)
+            else None
+        )
+        record = Record(name, None, whole, local, start)
+        self._watched[key] = watched = _Watched(record, kernel)
         try:
             self._contexts.add(queue.context)
-            code = code_of(kernel)
-            args = self._copy_arguments(queue, kernel, wait_for, watched.copies)
-            # Local memory was sized for the program's group, so a larger one would overrun it.
-            most = math.prod(local) if local and analyse(code).local_memory else 0
-            where = (lambda c: math.prod(c.local_size) <= most) if most else None
-            record.problem = Problem(
-                kernel, whole, args, reference=local, where=where, global_offset=offset
-            )
+            limits = limits_in_use(kernel, queue.device)
+            record.subject = Subject(code_of(kernel), describe(queue.device), limits)
+            values = _values_of(kernel)
+            record.scalars = arguments_digest(whole, start, list(map(hooks.scalar_of, values)))
+            record.inputs = [self._copy_arguments(queue, values, wait_for, watched.copies)]
         except (AutotuneError, cl.Error, MemoryError) as error:
             record.reason = str(error) or "the host ran out of memory"
         return watched
 
     def _copy_arguments(
-        self, queue: Any, kernel: cl.Kernel, wait_for: Any, copies: list[cl.Event]
+        self, queue: Any, values: list[Any], wait_for: Any, copies: list[cl.Event]
     ) -> list[Any]:
-        noted = _ARGUMENTS.of(kernel)
-        if len(noted) < kernel.num_args:
-            raise ProblemError("some arguments were set before the capture began")
-        values = [noted[index] for index in range(kernel.num_args)]
         if any(isinstance(value, cl.SVMPointer) for value in values):
-            raise ProblemError("it takes shared virtual memory (SVM)")
+            raise ProblemError(TAKES_SVM)
         check_overlap(values)
         memory: dict[object, Any] = {
             memory_key(v): v for v in values if isinstance(v, cl.MemoryObjectHolder)
@@ -163,6 +180,13 @@ class _Recorder:
         queue.flush()
         values = [Sampler.like(v) if isinstance(v, cl.Sampler) else v for v in values]
         return [memory.get(memory_key(value), value) for value in values]
+
+
+def _values_of(kernel: cl.Kernel) -> list[Any]:
+    noted = _ARGUMENTS.of(kernel)
+    if len(noted) < kernel.num_args:
+        raise ProblemError("some arguments were set before the capture began")
+    return [noted[index] for index in range(kernel.num_args)]
 
 
 def _identity(kernel: cl.Kernel) -> object:

@@ -120,6 +120,7 @@ class InputBuffer:
         top = 1 if self.is_float else min(256, np.iinfo(self.values.dtype).max + 1)
         return np.resize((self._shares(seed) * top).astype(self.values.dtype), len(self.values))
 
+    @np.errstate(all="ignore")  # memory that a program never wrote may hold any bits
     def with_needle(self, seed: int, high: bool) -> Array:
         """Shuffled, and ending in its greatest or least value, which is made to stand out."""
         makes_ties = self.flat and self.is_float  # and right sizes may break a tie differently

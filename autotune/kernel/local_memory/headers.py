@@ -1,17 +1,13 @@
 """Brings headers into the main text, which is all that can be rewritten."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from autotune.kernel.code import Code
+from autotune.kernel.inlining import inline_headers
 from autotune.kernel.local_memory.presence import mentions_local
 from autotune.kernel.local_memory.tokens import plain
 from autotune.kernel.text import includes
-
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
-_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 
 
 def with_kernels_of_headers(code: Code) -> Code:
@@ -24,24 +20,6 @@ def with_kernels_of_headers(code: Code) -> Code:
     is_computed = any("" in includes(text) for text in (main, *texts))
     if is_computed or not len(set(names)) == len(names) == len(texts):
         return code  # only the compiler knows which file is meant
-    headers = {name: _guarded(texts[number], number) for number, name in enumerate(names)}
-    return replace(code, text=_inlined(main, headers), headers=())
-
-
-def _guarded(text: str, number: int) -> str:
-    """`#pragma once` means nothing in the main text."""
-    if not _ONCE.search(text):
-        return text
-    guard = f"AUTOTUNE_HEADER_{number}"
-    return f"#ifndef {guard}\n#define {guard}\n{_ONCE.sub('', text)}\n#endif"
-
-
-def _inlined(text: str, headers: Mapping[str, str]) -> str:
-    def contents(include: re.Match[str]) -> str:
-        name = Path(include[1]).name
-        if name not in headers:
-            return include[0]
-        # Where headers include each other, their guards would leave nothing the second time.
-        return _inlined(headers[name], {**headers, name: ""}) + "\n"
-
-    return _INCLUDE.sub(contents, text)
+    return replace(
+        code, text=inline_headers(main, dict(zip(names, texts, strict=True))), headers=()
+    )

@@ -1,0 +1,36 @@
+"""`autotune run`: each launch gets the size that the cache allows."""
+
+from collections.abc import Sequence
+
+from autotune.capturing.layer.launches import Argument, Launch
+from autotune.capturing.layer.wire import Question
+from autotune.capturing.record import Record
+
+
+class Applier:
+    """A Policy."""
+
+    wants_sources = False
+    most_questions = 256
+
+    def __init__(self, timing: bool = False) -> None:
+        self.timing = timing
+        self._changed: list[Launch] = []
+
+    def depends_on_scalars(self, record: Record) -> bool:
+        return record.change().by_scalars
+
+    def plan(self, launch: Launch) -> None:
+        change = launch.record.change()
+        launch.record.reason, launch.record.applied = change.reason, change
+        if not change.reason:
+            launch.plan.change_to(change.local_size)
+            self._changed.append(launch)
+
+    def copy(self, launch: Launch, question: Question, arguments: Sequence[Argument]) -> list[int]:
+        return []
+
+    def finish(self) -> None:
+        for launch in self._changed:
+            if not launch.plan.changed:
+                launch.record.reason = "the driver refused the stored size"

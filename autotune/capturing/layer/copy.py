@@ -1,0 +1,81 @@
+"""One launch's arguments, in a file that the layer fills."""
+
+import mmap
+import os
+import struct
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autotune.capturing.layer import remote
+from autotune.capturing.layer.launches import Argument
+from autotune.capturing.layer.wire import Kind, Question, path_of
+from autotune.capturing.record import TAKES_SVM
+from autotune.errors import ProblemError
+from autotune.opencl.arguments import Bytes, Local, check_spans
+from autotune.sizes import three
+
+
+class Copy:
+    """The file has no name, so it goes with this process however that ends."""
+
+    def __init__(self, question: Question, arguments: Sequence[Argument]) -> None:
+        """Takes no room yet. Raises ProblemError for arguments that cannot be copied."""
+        handles = dict.fromkeys(each.handle for each in arguments if each.kind is Kind.MEMORY)
+        memories = {handle: remote.read_memory(question, handle) for handle in handles}
+        check_spans(memory.span for memory in memories.values())
+        self._values = [_value(question, each, memories) for each in arguments]
+        self._starts: dict[remote.Memory, int] = {}
+        self.size = mmap.PAGESIZE  # the header
+        for memory in memories.values():
+            self._starts[memory] = self.size
+            self.size += -(-memory.size // mmap.PAGESIZE) * mmap.PAGESIZE
+
+    def begin(self) -> list[int | str]:
+        """What the layer is to hear. Raises OSError if the disk has no room.
+
+        The room is taken now, as a write to a mapped file that found none would kill the program.
+        """
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            os.posix_fallocate(self._file.fileno(), 0, self.size)
+        except OSError:
+            self.discard()
+            raise
+        orders: list[int | str] = [path_of(self._file.fileno()), self.size, len(self._starts)]
+        for memory, start in self._starts.items():
+            region = three(memory.image.shape) if memory.image else (0, 0, 0)
+            orders += [memory.handle, start, memory.size, *region, memory.unreadable]
+        return orders
+
+    def discard(self) -> None:
+        self._file.close()
+
+    def take(self) -> list[Any] | None:
+        """The arguments, backed by the file. None if the program never let the copy finish."""
+        with self._file:
+            pages = mmap.mmap(self._file.fileno(), self.size, access=mmap.ACCESS_COPY)
+        if not struct.unpack_from("Q", pages)[0]:
+            return None
+        contents: dict[object, Any] = {}
+        for memory, start in self._starts.items():
+            raw = np.frombuffer(pages, np.uint8, memory.size, start)
+            contents[memory] = memory.image.holding(raw) if memory.image else raw.view(Bytes)
+        return [contents.get(value, value) for value in self._values]
+
+
+def _value(question: Question, argument: Argument, memories: dict[int, remote.Memory]) -> object:
+    match argument.kind:
+        case Kind.VALUE:
+            return argument.value
+        case Kind.NO_VALUE:
+            return Local(argument.size)
+        case Kind.MEMORY:
+            return memories[argument.handle]
+        case Kind.SAMPLER:
+            return remote.read_sampler(question, argument.handle)
+        case Kind.SVM:
+            raise ProblemError(TAKES_SVM)
+    raise ProblemError("one of its arguments was set in a way that cannot be seen")

@@ -1,0 +1,168 @@
+"""The distinct launches that the layer has asked about, by kernel."""
+
+import struct
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from autotune.cache.entry import arguments_digest
+from autotune.cache.snapshot import Subject
+from autotune.capturing.layer import remote
+from autotune.capturing.layer.programs import Programs
+from autotune.capturing.layer.wire import Kind, Plan, Plans, Question, rule
+from autotune.capturing.record import Record
+from autotune.errors import ProblemError
+from autotune.opencl.devices import describe, limits_in_use
+from autotune.sizes import Size
+
+_NO_SIZE = 2**64 - 1
+
+
+class Argument(NamedTuple):
+    kind: Kind
+    size: int
+    value: bytes
+
+    @property
+    def handle(self) -> int:
+        return int.from_bytes(self.value, sys.byteorder)
+
+    @property
+    def scalar(self) -> bytes | int | None:
+        """As `arguments_digest` takes it."""
+        if self.kind is Kind.NO_VALUE:
+            return self.size
+        return self.value if self.kind is Kind.VALUE else None
+
+
+@dataclass(eq=False)
+class Kernel:
+    """One build of a kernel on one device, however many objects the program makes of it."""
+
+    name: str
+    subject: Subject | None
+    reason: str = ""  # why there is no subject
+    launches: dict[object, "Launch"] = field(default_factory=dict)
+    by_scalars: bool = False  # launches that pass no size are told apart by their scalars
+    questions: int = 0
+    others: Plan | None = None  # for all launches that the layer no longer asks about
+
+
+@dataclass(eq=False)
+class Launch:
+    kernel: Kernel
+    record: Record
+    plan: Plan
+
+
+class Policy(Protocol):
+    """What a run does with launches: apply the stored sizes, or capture them."""
+
+    timing: bool
+    wants_sources: bool  # even at the price of a new build
+    most_questions: int  # for one kernel, as each holds the program up
+
+    def depends_on_scalars(self, record: Record) -> bool:
+        """For a launch that passes no size."""
+
+    def plan(self, launch: Launch) -> None:
+        """Fill in the plan of a new launch."""
+
+    def copy(
+        self, launch: Launch, question: Question, arguments: Sequence[Argument]
+    ) -> Sequence[int | str]:
+        """What `c/copies.c` is to hear; nothing for no copy."""
+
+    def finish(self) -> None:
+        """Bring the records up to date, once the program has ended."""
+
+
+class Launches:
+    def __init__(self, programs: Programs, plans: Plans, policy: Policy) -> None:
+        self._programs, self._plans, self._policy = programs, plans, policy
+        self._kernels: dict[object, Kernel] = {}
+        self._known: dict[int, dict[object, Any]] = defaultdict(dict)  # by process, then handles
+
+    def forget_process(self, process: int) -> None:
+        """Its handles mean nothing once it runs another executable."""
+        self._known.pop(process, None)
+
+    def answer(self, question: Question) -> None:
+        handle, program = question.word(), question.word()
+        code, device, axes, *sides = struct.unpack("12Q", question.blob())
+        offset, whole, local = (tuple(sides[start : start + axes]) for start in (0, 3, 6))
+        arguments = [
+            Argument(Kind(question.word()), question.word(), question.blob())
+            for _ in range(question.word())
+        ]
+        known = self._known[question.process]
+        if (code, device) not in known:
+            known[code, device] = self._kernel(question, handle, program, device)
+        kernel: Kernel = known[code, device]
+        launch = self._launch(
+            kernel, whole, None if local[0] == _NO_SIZE else local, offset, arguments
+        )
+        copy = self._policy.copy(launch, question, arguments) if launch else ()
+        plan = launch.plan if launch else self._others(kernel)
+        question.answer(plan.number, rule(kernel.by_scalars, kernel.others), *copy or [""])
+
+    def records(self) -> Iterator[Record]:
+        """Of those that ran, with their counts as they are now."""
+        most = self._policy.most_questions
+        for kernel in self._kernels.values():
+            counted = [(launch.record, launch.plan) for launch in kernel.launches.values()]
+            if kernel.others:
+                reason = kernel.reason or f"past the limit of {most} distinct launches"
+                counted.append((Record(kernel.name, kernel.subject, reason=reason), kernel.others))
+            for record, plan in counted:
+                record.launches, record.device_us = plan.launches, plan.warm_us
+                if record.launches:
+                    yield record
+
+    def _launch(
+        self,
+        kernel: Kernel,
+        whole: Size,
+        local: Size | None,
+        offset: Size,
+        arguments: Sequence[Argument],
+    ) -> Launch | None:
+        """None for one that runs as written whatever the cache holds."""
+        kernel.questions += 1
+        if not kernel.subject or kernel.questions > self._policy.most_questions:
+            self._others(kernel)
+        if not kernel.subject:
+            return None
+        scalars = arguments_digest(whole, offset, [argument.scalar for argument in arguments])
+        start = offset if any(offset) else None
+        record = Record(kernel.name, kernel.subject, whole, local, start, scalars)
+        if 0 in (*whole, *(local or ())) or max(whole) >= 2**63:
+            record.global_size, record.reason = None, "the launch is empty or malformed"
+        elif not (local or kernel.by_scalars):
+            kernel.by_scalars = self._policy.depends_on_scalars(record)
+        key = record.global_size, local, scalars if kernel.by_scalars and not local else ""
+        if key not in kernel.launches:
+            kernel.launches[key] = Launch(kernel, record, self._plans.new())
+            if record.global_size:
+                self._policy.plan(kernel.launches[key])
+        return kernel.launches[key]
+
+    def _others(self, kernel: Kernel) -> Plan:
+        kernel.others = kernel.others or self._plans.new()
+        return kernel.others
+
+    def _kernel(self, question: Question, handle: int, program: int, device_handle: int) -> Kernel:
+        known = self._known[question.process]
+        if device_handle not in known:
+            known[device_handle] = remote.Device(question, device_handle)
+        device: Any = known[device_handle]
+        theirs: Any = remote.Kernel(question, handle)
+        name = theirs.function_name
+        try:
+            code = self._programs.code(program, name)
+        except ProblemError as error:
+            return self._kernels.setdefault((name, str(error)), Kernel(name, None, str(error)))
+        subject = Subject(code, describe(device), limits_in_use(theirs, device))
+        return self._kernels.setdefault(subject.key, Kernel(name, subject))
