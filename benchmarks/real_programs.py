@@ -79,7 +79,7 @@ def measure(name, command, gpu, folder, runs):
     changeable_us = sum(line["device_us"] for line in tuned["launches"] if line["changeable"])
     print(
         f"{name:14} output {'same' if len(outputs) == 1 else 'DIFFERS'}; "
-        f"could change {changeable_us / tuned['device_us']:.0%}; "
+        f"could change {changeable_us / (tuned['device_us'] or 1):.0%}; "
         f"tuning {tuned['tuning_s']:.1f} s ({tune_s - plain_s:.1f} s over a plain run); "
         f"kernels {before_us / 1e3:.1f} to {after_us / 1e3:.1f} ms, {before_us / after_us:.2f}x; "
         f"saved {(before_us - after_us) / 1e3:.1f} ms, said {tuned['saved_us'] / 1e3:.1f}",

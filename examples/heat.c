@@ -62,7 +62,8 @@ int main(int argc, char **argv)
     cl_kernel spread = clCreateKernel(program, "spread", NULL);
     cl_mem plates[2];
     for (int index = 0; index < 2; index++)
-        plates[index] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, cells * sizeof *plate, plate, NULL);
+        plates[index] =
+            clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, cells * sizeof *plate, plate, NULL);
 
     double began = 0;
     for (int step = 0; step <= steps; step++) {
@@ -79,7 +80,8 @@ int main(int argc, char **argv)
     fprintf(stderr, "%d steps in %.3f s\n", steps, seconds() - began);
 
     cl_mem result = plates[1 - steps % 2];
-    check(clEnqueueReadBuffer(queue, result, CL_TRUE, 0, cells * sizeof *plate, plate, 0, NULL, NULL));
+    check(clEnqueueReadBuffer(
+        queue, result, CL_TRUE, 0, cells * sizeof *plate, plate, 0, NULL, NULL));
     unsigned checksum = 0;
     for (size_t byte = 0; byte < cells * sizeof *plate; byte++)
         checksum = checksum * 31 + ((unsigned char *)plate)[byte];

@@ -90,7 +90,7 @@ class Schedule:
                 self.results[record] = tune_with(problem, record.subject.device, settings)
                 record.reason = ""
                 return
-            except AutotuneError as error:
+            except (AutotuneError, OSError) as error:
                 record.reason = str(error).partition(". ")[0].partition("\n")[0]
                 if isinstance(error, StorageError):
                     self.errors.append(error)

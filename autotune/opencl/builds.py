@@ -21,6 +21,8 @@ from autotune.opencl.devices import read_limits
 from autotune.space.limits import Limits
 from autotune.worker import system
 
+_ARG_INFO = "-cl-kernel-arg-info"
+
 
 @dataclass(frozen=True)
 class BuildInfo:
@@ -32,9 +34,11 @@ def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -
     if binary or not code.linked:
         return _compile(context, code, cl.Program.build, binary)
     units = [_compile(context, unit, cl.Program.compile) for unit in (code, *code.linked)]
+    # PoCL drops the argument names unless the linker is told too. Others refuse that option.
+    is_pocl = context.devices[0].platform.name == "Portable Computing Language"
     try:
-        linked: Any = cl.link_program
-        return cast(cl.Program, linked(context, units, code.link_flags))
+        link: Any = cl.link_program
+        return cast(cl.Program, link(context, units, [*code.link_flags, *[_ARG_INFO] * is_pocl]))
     except cl.Error as error:
         raise BuildError(f"{code.name} does not link. Correct its sources:\n{error}") from None
 
@@ -48,9 +52,7 @@ def _compile(
     with _include_options(code) as includes:
         macros = [f"-D{name}={value}" for name, value in code.macros.items()]
         try:
-            return step(
-                cl.Program(program), [*code.flags, *macros, *includes, "-cl-kernel-arg-info"]
-            )
+            return step(cl.Program(program), [*code.flags, *macros, *includes, _ARG_INFO])
         except cl.Error as error:
             log = str(program.get_build_info(device, cl.program_build_info.LOG)).strip("\0\n ")
             # Drivers name their own temporary copy of the source.

@@ -13,7 +13,8 @@ int main(int argc, char **argv)
     cl_uint count, index = 0;
     cl_device_id device;
     clGetPlatformIDs(16, platforms, &count);
-    while (index < count && clGetDeviceIDs(platforms[index], CL_DEVICE_TYPE_GPU, 1, &device, NULL)) index++;
+    while (index < count && clGetDeviceIDs(platforms[index], CL_DEVICE_TYPE_GPU, 1, &device, NULL))
+        index++;
     if (index == count) clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
 
     float *host = malloc(bytes);
@@ -29,12 +30,14 @@ int main(int argc, char **argv)
         const CLBlastLayout rows = CLBlastLayoutRowMajor;
         const CLBlastTranspose plain = CLBlastTransposeNo;
         for (int turn = 0; turn < 5; turn++)
-            if (CLBlastSgemm(rows, plain, plain, n, n, n, 1, a, 0, n, b, 0, n, 0, c, 0, n, &queue, NULL) ||
+            if (CLBlastSgemm(
+                    rows, plain, plain, n, n, n, 1, a, 0, n, b, 0, n, 0, c, 0, n, &queue, NULL) ||
                 CLBlastSgemv(rows, plain, n, n, 1, a, 0, n, b, 0, 1, 0, c, 0, 1, &queue, NULL) ||
                 CLBlastSaxpy(n * n, 2, a, 0, 1, c, 0, 1, &queue, NULL))
                 return 1;
         clEnqueueReadBuffer(queue, c, CL_TRUE, 0, bytes, host, 0, NULL, NULL);
-        for (size_t byte = 0; byte < bytes; byte++) checksum = checksum * 31 + ((unsigned char *)host)[byte];
+        for (size_t byte = 0; byte < bytes; byte++)
+            checksum = checksum * 31 + ((unsigned char *)host)[byte];
     }
     printf("checksum %08x\n", checksum);
 }

@@ -3,6 +3,7 @@
 // the layer's share. It takes the first GPU, or else the first device.
 
 #define CL_TARGET_OPENCL_VERSION 120
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <CL/cl_icd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 
 static const char *SOURCE =
     "kernel void turn(global const int *in, global int *out, int side) {"
-    "    out[get_global_id(1) * side + get_global_id(0)] = in[get_global_id(1) * side + get_global_id(0)] + 1; }";
+    "    out[get_global_id(1) * side + get_global_id(0)] = in[get_global_id(1) * side + "
+    "get_global_id(0)] + 1; }";
 
 static cl_int do_nothing(void) { return 0; }
 
@@ -29,7 +31,8 @@ int main(int argc, char **argv)
     cl_uint known, index = 0;
     cl_device_id device;
     clGetPlatformIDs(16, platforms, &known);
-    while (index < known && clGetDeviceIDs(platforms[index], CL_DEVICE_TYPE_GPU, 1, &device, NULL)) index++;
+    while (index < known && clGetDeviceIDs(platforms[index], CL_DEVICE_TYPE_GPU, 1, &device, NULL))
+        index++;
     if (index == known) clGetDeviceIDs(platforms[0], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
@@ -37,8 +40,10 @@ int main(int argc, char **argv)
     clBuildProgram(program, 0, NULL, "", NULL, NULL);
     cl_kernel kernel = clCreateKernel(program, "turn", NULL);
     int *zeros = calloc(side * side, sizeof *zeros);
-    cl_mem in = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, side * side * sizeof *zeros, zeros, NULL);
-    cl_mem out = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, side * side * sizeof *zeros, zeros, NULL);
+    cl_mem in =
+        clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, side * side * sizeof *zeros, zeros, NULL);
+    cl_mem out =
+        clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, side * side * sizeof *zeros, zeros, NULL);
     if (argc > 2) {
         void **entry = (void **)&(*(cl_icd_dispatch **)queue)->clEnqueueNDRangeKernel;
         mprotect((void *)((uintptr_t)entry & -4096), 4096, PROT_READ | PROT_WRITE);
@@ -53,7 +58,8 @@ int main(int argc, char **argv)
             clSetKernelArg(kernel, 0, sizeof in, &in);
             clSetKernelArg(kernel, 1, sizeof out, &out);
             clSetKernelArg(kernel, 2, sizeof side, &side);
-            if (clEnqueueNDRangeKernel(queue, kernel, 2, NULL, global, local, 0, NULL, NULL)) return 1;
+            if (clEnqueueNDRangeKernel(queue, kernel, 2, NULL, global, local, 0, NULL, NULL))
+                return 1;
         }
         const double took_ns = (now_ns() - began_ns) / 100;
         if (took_ns < best_ns) best_ns = took_ns;

@@ -4,7 +4,7 @@ import numpy as np
 import pyopencl as cl
 
 import autotune
-from autotune.capturing.python import hooks, recorder
+from autotune.capturing.python import recorder
 from tests.capturing.support import buffer, first_of
 
 ADD = "__kernel void add(__global int *a, __global int *b, int n) { a[get_global_id(0)] += b[0] * 0 + n; }"
@@ -61,19 +61,6 @@ def test_what_cannot_be_captured_runs_untouched_and_is_listed(queue, cpu):
     assert first_of(queue, data) == 7 and len(launches) == 1
     reasons = " ".join(f"{record.launches}:{record.reason}" for record in launches.skipped)
     assert re.fullmatch("1:.*binary.*1:.*SVM.*1:.*memory cap.*3:past the limit of 4 .*", reasons)
-
-
-def test_the_stand_in_for_queues_behaves_like_the_class(queue):
-    with hooks.profiling_queues():
-
-        class Mine(cl.CommandQueue):
-            pass
-
-        made = cl.CommandQueue(queue.context)
-        assert made.properties & cl.command_queue_properties.PROFILING_ENABLE
-        assert isinstance(queue, cl.CommandQueue) and isinstance(
-            Mine(queue.context), cl.CommandQueue | None
-        )
 
 
 def test_no_larger_group_is_tried_on_a_programs_local_memory(queue):

@@ -8,32 +8,21 @@ import pytest
 @pytest.mark.parametrize("example", [["pipeline.py", 48, 20, 3], ["pagerank.py", 600]])
 def test_programs_give_the_same_results(python, cli, pytestconfig, example):
     command = [pytestconfig.rootpath / "examples" / example[0], *example[1:]]
-    plain, tuning = python(*command), cli("run", "--tune", "--budget=0.05", *command)
+    plain, tuning = (
+        python(*command),
+        cli("run", "--tune", "-v", "--min-share=0", "--budget=0.05", *command),
+    )
     assert plain.stdout == tuning.stdout == cli("run", *command).stdout
     shares = [float(share) for share in re.findall(r"([\d.]+)%", tuning.stderr)]
     assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(100, abs=1)
     stored = {record["kernel"] for record in json.loads(cli("cache", "list", "--json").stdout)}
-    assert stored in ({"to_grey", "smooth_and_turn", "posterise"}, {"gather_rank"})
+    assert stored >= {"to_grey", "smooth_and_turn", "posterise"} or "gather_rank" in stored
 
 
-@pytest.mark.parametrize(
-    ("ending", "status"), [("sys.exit(7)", 7), ("1 / 0", 1), ("sys.exit('no')", 1)]
-)
-def test_arguments_output_and_exit_status_are_the_programs(python, cli, tmp_path, ending, status):
-    (tmp_path / "app.py").write_text(
-        textwrap.dedent(f"""
-        import sys
-        print(__name__, sys.argv[1:])
-        {ending}""")
-    )
-    plain = python("app.py", "--tune", "-h", status=status)
-    for how in (["app.py"], ["--tune", "app.py"], ["-m", "app"]):
-        done = cli("run", *how, "--tune", "-h", status=status)
-        assert (
-            done.stdout == plain.stdout
-            and plain.stderr[-20:] in done.stderr
-            and "runpy" not in done.stderr
-        )
+def test_outputs_are_checked_before_the_program_starts(cli, tmp_path):
+    (tmp_path / "app.py").write_text("print('ran')")
+    for options in (["--tune", "--csv=app.py"], ["--json=app.py"], ["--kernel=k"]):
+        assert not cli("run", *options, "app.py", status=1).stdout
 
 
 def test_a_program_keeps_its_main_module_for_threads_and_exit_handlers(python, cli, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from autotune.cache.changes import Change
 from autotune.capturing.layer.launches import Argument, Launch
 from autotune.capturing.layer.wire import Question
 from autotune.capturing.record import Record
@@ -22,6 +23,8 @@ class Applier:
 
     def plan(self, launch: Launch) -> None:
         change = launch.record.change()
+        if change.by_scalars and not launch.kernel.by_scalars:
+            change = Change("the cache changed while the program ran")
         launch.record.reason, launch.record.applied = change.reason, change
         if not change.reason:
             launch.plan.change_to(change.local_size)

@@ -24,7 +24,7 @@ class Capturer:
     """A Policy."""
 
     timing = wants_sources = True
-    most_questions = 4096
+    most_questions = 1024
 
     def __init__(self, selection: Selection, max_bytes: int, max_launches: int) -> None:
         self._selection, self._max_launches = selection, max_launches

@@ -2,7 +2,7 @@
 
 import struct
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +18,7 @@ from autotune.opencl.devices import describe, limits_in_use
 from autotune.sizes import Size
 
 _NO_SIZE = 2**64 - 1
+_SAMPLING = 8  # past the most questions, one more each time the other launches grow by 1/8
 
 
 class Argument(NamedTuple):
@@ -46,8 +47,7 @@ class Kernel:
     reason: str = ""  # why there is no subject
     launches: dict[object, "Launch"] = field(default_factory=dict)
     by_scalars: bool = False  # launches that pass no size are told apart by their scalars
-    questions: int = 0
-    others: Plan | None = None  # for all launches that the layer no longer asks about
+    others: Plan | None = None  # for all launches that the layer does not ask about
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class Policy(Protocol):
 
     timing: bool
     wants_sources: bool  # even at the price of a new build
-    most_questions: int  # for one kernel, as each holds the program up
+    most_questions: int  # about one kernel by one process, as each holds it up
 
     def depends_on_scalars(self, record: Record) -> bool:
         """For a launch that passes no size."""
@@ -79,34 +79,51 @@ class Policy(Protocol):
         """Bring the records up to date, once the program has ended."""
 
 
+@dataclass
+class _Process:
+    """What its handles stand for."""
+
+    devices: dict[int, remote.Device] = field(default_factory=dict)
+    kernels: dict[tuple[int, int], Kernel] = field(default_factory=dict)
+    questions: Counter[Kernel] = field(default_factory=Counter)
+
+
 class Launches:
     def __init__(self, programs: Programs, plans: Plans, policy: Policy) -> None:
         self._programs, self._plans, self._policy = programs, plans, policy
         self._kernels: dict[object, Kernel] = {}
-        self._known: dict[int, dict[object, Any]] = defaultdict(dict)  # by process, then handles
+        self._processes = defaultdict[int, _Process](_Process)
 
     def forget_process(self, process: int) -> None:
         """Its handles mean nothing once it runs another executable."""
-        self._known.pop(process, None)
+        self._processes.pop(process, None)
 
     def answer(self, question: Question) -> None:
         handle, program = question.word(), question.word()
         code, device, axes, *sides = struct.unpack("12Q", question.blob())
         offset, whole, local = (tuple(sides[start : start + axes]) for start in (0, 3, 6))
+        passed = None if local[0] == _NO_SIZE else local
         arguments = [
             Argument(Kind(question.word()), question.word(), question.blob())
             for _ in range(question.word())
         ]
-        known = self._known[question.process]
-        if (code, device) not in known:
-            known[code, device] = self._kernel(question, handle, program, device)
-        kernel: Kernel = known[code, device]
-        launch = self._launch(
-            kernel, whole, None if local[0] == _NO_SIZE else local, offset, arguments
-        )
-        copy = self._policy.copy(launch, question, arguments) if launch else ()
-        plan = launch.plan if launch else self._others(kernel)
-        question.answer(plan.number, rule(kernel.by_scalars, kernel.others), *copy or [""])
+        process = self._processes[question.process]
+        if (code, device) not in process.kernels:
+            process.kernels[code, device] = self._kernel(question, handle, program, device)
+        kernel = process.kernels[code, device]
+        if not kernel.subject:
+            others = self._others(kernel)
+            question.answer(others.number, rule(False, others), "")
+            return
+        launch = self._launch(kernel, whole, passed, offset, arguments)
+        process.questions[kernel] += 1
+        crowd = None
+        if process.questions[kernel] >= self._policy.most_questions:
+            # A launch that is repeated often is soon among the sample, and gets a plan of its own.
+            crowd = self._others(kernel)
+            crowd.ask_after = crowd.launches + _SAMPLING + crowd.launches // _SAMPLING
+        copy = self._policy.copy(launch, question, arguments)
+        question.answer(launch.plan.number, rule(kernel.by_scalars, crowd), *copy or [""])
 
     def records(self) -> Iterator[Record]:
         """Of those that ran, with their counts as they are now."""
@@ -128,13 +145,7 @@ class Launches:
         local: Size | None,
         offset: Size,
         arguments: Sequence[Argument],
-    ) -> Launch | None:
-        """None for one that runs as written whatever the cache holds."""
-        kernel.questions += 1
-        if not kernel.subject or kernel.questions > self._policy.most_questions:
-            self._others(kernel)
-        if not kernel.subject:
-            return None
+    ) -> Launch:
         scalars = arguments_digest(whole, offset, [argument.scalar for argument in arguments])
         start = offset if any(offset) else None
         record = Record(kernel.name, kernel.subject, whole, local, start, scalars)
@@ -154,10 +165,10 @@ class Launches:
         return kernel.others
 
     def _kernel(self, question: Question, handle: int, program: int, device_handle: int) -> Kernel:
-        known = self._known[question.process]
-        if device_handle not in known:
-            known[device_handle] = remote.Device(question, device_handle)
-        device: Any = known[device_handle]
+        devices = self._processes[question.process].devices
+        if device_handle not in devices:
+            devices[device_handle] = remote.Device(question, device_handle)
+        device: Any = devices[device_handle]
         theirs: Any = remote.Kernel(question, handle)
         name = theirs.function_name
         try:

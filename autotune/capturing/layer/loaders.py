@@ -23,7 +23,7 @@ def environment(address: str) -> dict[str, str]:
             "`autotune run` needs Linux, and the layer that is compiled when the package is "
             "installed. Install the package again (pip install .)."
         )
-    variables = app_caches.environment() | _environment_of(os.getpid())
+    variables = app_caches.environment() | _first_environment()
     variables["AUTOTUNE_LAYER"] = address
     # The first layer is the nearest to the drivers, so any others see launches as written.
     variables["OPENCL_LAYERS"] = _joined(str(LIBRARY), variables.get("OPENCL_LAYERS"))
@@ -34,13 +34,15 @@ def environment(address: str) -> dict[str, str]:
     return variables
 
 
-def drivers_to_patch(loader: Path, process: int) -> list[str]:
+def drivers_to_patch(loader: Path) -> list[str]:
     """All that this loader will load, if it ignores layers."""
     if not _ignores_layers(loader):
         return []
-    variables = _environment_of(process)
-    drivers = variables.get("OCL_ICD_FILENAMES", "").split(":")
-    for file in sorted(Path(variables.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*.icd")):
+    # By our own environment, as the CUDA toolkit's loader cuts up the program's while it reads it.
+    drivers = os.environ.get("OCL_ICD_FILENAMES", "").split(":")
+    for file in sorted(
+        Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*.icd")
+    ):
         with contextlib.suppress(OSError):
             drivers.append(os.fsdecode(file.read_bytes()).strip())
     return [driver for driver in dict.fromkeys(drivers) if driver not in ("", str(LIBRARY))]
@@ -70,8 +72,8 @@ def _system_loader() -> Path:
     return Path(os.fsdecode(link_map[1]))
 
 
-def _environment_of(process: int) -> dict[str, str]:
-    text = os.fsdecode(Path(f"/proc/{process}/environ").read_bytes())
+def _first_environment() -> dict[str, str]:
+    text = os.fsdecode(Path("/proc/self/environ").read_bytes())
     pairs = (item.partition("=") for item in text.split("\0"))
     return {name: value for name, _, value in pairs if name}
 

@@ -27,15 +27,15 @@ class Ending:
 
     def imitate(self) -> NoReturn:
         """End this process as the program ended."""
+        sys.stderr.flush()
         if self.status < 0:
-            sys.stderr.flush()
             resource.setrlimit(
                 resource.RLIMIT_CORE, (0, 0)
             )  # the program's core is the one to keep
             with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
                 signal.signal(-self.status, signal.SIG_DFL)
             signal.raise_signal(-self.status)
-        sys.exit(self.status)
+        os._exit(self.status)  # Python's own tidying would hold up the caller for 30 ms
 
 
 def command_for(words: Sequence[str], is_module: bool) -> list[str]:
@@ -43,7 +43,7 @@ def command_for(words: Sequence[str], is_module: bool) -> list[str]:
     name, file = words[0], Path(words[0])
     if is_module:
         return [sys.executable, "-m", *words]
-    if name.endswith(".py") and file.is_file():
+    if file.is_file() and (name.endswith(".py") or not os.access(file, os.X_OK)):
         return [sys.executable, *words]
     if shutil.which(name):
         return list(words)
@@ -51,7 +51,7 @@ def command_for(words: Sequence[str], is_module: bool) -> list[str]:
         raise ProblemError(
             f"There is no program or file {name!r}. Check its name, or give its path."
         )
-    return [f"./{name}", *words[1:]] if os.access(file, os.X_OK) else [sys.executable, *words]
+    return [f"./{name}", *words[1:]]
 
 
 def run(command: Sequence[str], environment: Mapping[str, str]) -> Ending:

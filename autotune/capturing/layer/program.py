@@ -1,6 +1,7 @@
 """Running a program under the layer, from its start to the records of its launches."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,7 +39,11 @@ class Observed:
 
 
 def run_under_layer(command: Sequence[str], policy: Policy) -> Observed:
-    with contextlib.closing(Server(policy)) as server:
+    try:
+        server = Server(policy)
+    except OSError:  # such as a limit on open files, which is no reason not to run the program
+        return Observed(process.run(command, os.environ), [], attached=False)
+    with contextlib.closing(server):
         ending = process.run(command, loaders.environment(server.address))
     policy.finish()
     return Observed(ending, list(server.launches.records()), server.attached)

@@ -56,13 +56,16 @@ class Server:
         programs, word = self._programs, question.word
         match Topic(word()):
             case Topic.HELLO:
-                self.attached = True
                 self.launches.forget_process(question.process)
                 question.answer(self._timing, self._plans.size, self._plans.path)
+            case Topic.LAYER:
+                self.attached = True
+                question.answer(0)
             case Topic.LOADER:
                 loader = Path(f"/proc/{question.process}/cwd", question.text())
-                question.answer(0, "\n".join(loaders.drivers_to_patch(loader, question.process)))
+                question.answer(0, "\n".join(loaders.drivers_to_patch(loader)))
             case Topic.PLATFORM:
+                self.attached = True
                 question.answer(loaders.dispatch_size(question.text()))
             case Topic.SOURCE:
                 question.answer(programs.from_source(question.blobs()))

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import resource
 import socket
 import struct
 from enum import IntEnum, auto
@@ -17,6 +18,7 @@ class Topic(IntEnum):
     """What a question is about."""
 
     HELLO = auto()
+    LAYER = auto()
     LOADER = auto()
     PLATFORM = auto()
     SOURCE = auto()
@@ -125,7 +127,9 @@ class Plans:
     """The memory has no name, so nothing is left of it however this process ends."""
 
     def __init__(self) -> None:
-        self.size = _MOST_PLANS * ctypes.sizeof(Plan)
+        most_bytes = resource.getrlimit(resource.RLIMIT_FSIZE)[0] % 2**64  # memory counts as a file
+        self._room = max(2, min(_MOST_PLANS, most_bytes // ctypes.sizeof(Plan)))
+        self.size = self._room * ctypes.sizeof(Plan)
         file = os.memfd_create("autotune")
         os.fchmod(file, 0o600)
         os.ftruncate(file, self.size)
@@ -135,7 +139,7 @@ class Plans:
 
     def new(self) -> Plan:
         """One that leaves launches as they are. Past the limit, all are the same one."""
-        if self._count == _MOST_PLANS - 1:
+        if self._count == self._room - 1:
             return self._spare
         self._count += 1  # from 1, as the layer takes 0 for none
         plan = Plan.from_buffer(self._memory, self._count * ctypes.sizeof(Plan))

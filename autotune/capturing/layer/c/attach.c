@@ -14,10 +14,14 @@
 
 enum { MOST_PLATFORMS = 32 };
 
-typedef struct Patch { struct Patch *next; void **table, *original[DISPATCH_SIZE]; } Patch;
+typedef struct Patch {
+    struct Patch *next;
+    void **table, *original[DISPATCH_SIZE];
+} Patch;
 
 static void *const hooks[DISPATCH_SIZE] = {HOOKED(HOOK)};
-static void *below[DISPATCH_SIZE];  // the first loader's functions, which serve any loader's handles
+static void
+    *below[DISPATCH_SIZE];  // the first loader's functions, which serve any loader's handles
 static Patch *_Atomic patches;
 static pthread_once_t greeting = PTHREAD_ONCE_INIT;
 static pthread_mutex_t attaching = PTHREAD_MUTEX_INITIALIZER;
@@ -45,7 +49,8 @@ EXPORTED cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *s
 }
 
 // Called by each loader in the process.
-EXPORTED cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *own_count, void *const **own)
+EXPORTED cl_int
+clInitLayer(cl_uint count, void *const *target, cl_uint *own_count, void *const **own)
 {
     pthread_once(&greeting, greet_parent);
     if (!connected || count < DISPATCH_SIZE) return INVALID_VALUE;
@@ -55,13 +60,16 @@ EXPORTED cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *own_cou
         dlopen(library_at(target[clCreateKernel_place]), RTLD_LAZY | RTLD_NOLOAD);  // for good
     }
     pthread_mutex_unlock(&attaching);
+    Question question = ask(LAYER);
+    last_answer(&question);
     *own_count = DISPATCH_SIZE;
     *own = hooks;
     return 0;
 }
 
 EXPORTED cl_int clInitLayerWithProperties(
-    cl_uint count, void *const *target, cl_uint *own_count, void *const **own, const void *properties)
+    cl_uint count, void *const *target, cl_uint *own_count, void *const **own,
+    const void *properties)
 {
     return clInitLayer(count, target, own_count, own);
 }
@@ -87,18 +95,19 @@ static void patch_driver(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
     void *(*find)(const char *) = library ? dlsym(library, "clGetExtensionFunctionAddress") : NULL;
-    cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = find ? find("clIcdGetPlatformIDsKHR") : NULL;
+    cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) =
+        find ? find("clIcdGetPlatformIDsKHR") : NULL;
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint count = 0;
-    if (!list || list(0, NULL, &count) || count > MOST_PLATFORMS || list(count, platforms, NULL)) return;
+    if (!list || list(0, NULL, &count) || count > MOST_PLATFORMS || list(count, platforms, NULL))
+        return;
     for (cl_uint index = 0; index < count; index++) {
         clGetPlatformInfo_type *get_info = (*(void ***)platforms[index])[clGetPlatformInfo_place];
         char version[1024] = "";
         get_info(platforms[index], PLATFORM_VERSION, sizeof version - 1, version, NULL);
         Question question = ask(PLATFORM);
         say_text(&question, version);
-        const Word size = answer(&question);
-        hang_up(&question);
+        const Word size = last_answer(&question);
         pthread_mutex_lock(&attaching);
         if (size) patch_platform(platforms[index], size);
         pthread_mutex_unlock(&attaching);

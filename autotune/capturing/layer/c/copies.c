@@ -10,10 +10,16 @@
 
 #include "layer.h"
 
-typedef struct { Word finished, size; } Header;  // the start of the file
+typedef struct {
+    Word finished, size;
+} Header;  // the start of the file
 
 // `region` is all 0 for a buffer. `staged` is for memory that the host may not read.
-typedef struct { cl_mem memory; size_t start, size, region[3]; bool staged; } Order;
+typedef struct {
+    cl_mem memory;
+    size_t start, size, region[3];
+    bool staged;
+} Order;
 
 static const size_t origin[3];
 
@@ -31,7 +37,8 @@ static bool chain(cl_int error, cl_event *event, Waits *waits)
 static cl_mem new_buffer(cl_command_queue queue, size_t size, void *contents)
 {
     cl_context context;
-    if (CALL(clGetCommandQueueInfo, queue, QUEUE_CONTEXT, sizeof context, &context, NULL)) return NULL;
+    if (CALL(clGetCommandQueueInfo, queue, QUEUE_CONTEXT, sizeof context, &context, NULL))
+        return NULL;
     return CALL(clCreateBuffer, context, contents ? MEM_COPY_HOST_PTR : 0, size, contents, NULL);
 }
 
@@ -40,12 +47,14 @@ static bool copy(const Order *order, char *to, cl_command_queue queue, Waits *wa
     cl_event event;
     if (!order->staged && order->region[0])
         return ENQUEUE(clEnqueueReadImage, order->memory, false, origin, order->region, 0, 0, to);
-    if (!order->staged) return ENQUEUE(clEnqueueReadBuffer, order->memory, false, 0, order->size, to);
+    if (!order->staged)
+        return ENQUEUE(clEnqueueReadBuffer, order->memory, false, 0, order->size, to);
     cl_mem stage = new_buffer(queue, order->size, NULL);
     if (!stage) return false;
-    bool done = order->region[0]
-        ? ENQUEUE(clEnqueueCopyImageToBuffer, order->memory, stage, origin, order->region, 0)
-        : ENQUEUE(clEnqueueCopyBuffer, order->memory, stage, 0, 0, order->size);
+    bool done =
+        order->region[0]
+            ? ENQUEUE(clEnqueueCopyImageToBuffer, order->memory, stage, origin, order->region, 0)
+            : ENQUEUE(clEnqueueCopyBuffer, order->memory, stage, 0, 0, order->size);
     done = done && ENQUEUE(clEnqueueReadBuffer, stage, false, 0, order->size, to);
     CALL(clReleaseMemObject, stage);
     return done;
@@ -88,6 +97,8 @@ void copy_arguments(Question *question, cl_command_queue queue, Waits *waits)
         complete = question->socket >= 0 && copy(&order, map + order.start, queue, waits);
     }
     if (complete && question->socket >= 0) mark_finished((Header *)map, queue, waits);
-    if (waits->own) CALL(clSetEventCallback, waits->own, COMPLETE, unmap, map);
-    else munmap(map, size);
+    if (waits->own)
+        CALL(clSetEventCallback, waits->own, COMPLETE, unmap, map);
+    else
+        munmap(map, size);
 }

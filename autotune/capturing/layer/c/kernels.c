@@ -8,19 +8,24 @@ static Kernel *kernel_of(cl_kernel handle) { return (Kernel *)recall(KERNEL, (Wo
 static void note_kernel(cl_kernel handle, Word program)
 {
     Kernel *kernel = kernel_of(handle);  // an earlier one with the same handle
-    for (cl_uint index = 0; kernel && index < kernel->count; index++) free(kernel->arguments[index].bytes);
+    for (cl_uint index = 0; kernel && index < kernel->count; index++)
+        free(kernel->arguments[index].bytes);
     free(kernel);
 
     char name[4096];
     cl_uint count = 0;
-    const bool known = !CALL(clGetKernelInfo, handle, KERNEL_FUNCTION_NAME, sizeof name, name, NULL) &&
-                       !CALL(clGetKernelInfo, handle, KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    const bool known =
+        !CALL(clGetKernelInfo, handle, KERNEL_FUNCTION_NAME, sizeof name, name, NULL) &&
+        !CALL(clGetKernelInfo, handle, KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     kernel = known ? calloc(1, sizeof(Kernel) + count * sizeof(Argument)) : NULL;
-    if (kernel) *kernel = (Kernel){program, hash(hash(0, name, strlen(name)), &program, sizeof program), count};
+    if (kernel)
+        *kernel =
+            (Kernel){program, hash(hash(0, name, strlen(name)), &program, sizeof program), count};
     remember(KERNEL, (Word)handle, (Word)kernel);
 }
 
-static void note_argument(cl_kernel handle, cl_uint index, Kind kind, size_t size, const void *value)
+static void note_argument(
+    cl_kernel handle, cl_uint index, Kind kind, size_t size, const void *value)
 {
     Kernel *kernel = kernel_of(handle);
     if (!kernel || index >= kernel->count) return;
@@ -43,7 +48,8 @@ static Kind kind_of(const Argument *argument)
 
 Word hash_scalars(Word seed, const Kernel *kernel)
 {
-    for (const Argument *each = kernel->arguments; each < kernel->arguments + kernel->count; each++) {
+    for (const Argument *each = kernel->arguments; each < kernel->arguments + kernel->count;
+         each++) {
         const Word shape[] = {kind_of(each), each->size};
         seed = hash(seed, shape, sizeof shape);
         if (shape[0] == VALUE) seed = hash(seed, each->bytes, each->size);
@@ -54,7 +60,8 @@ Word hash_scalars(Word seed, const Kernel *kernel)
 void say_arguments(Question *question, const Kernel *kernel)
 {
     say(question, kernel->count);
-    for (const Argument *each = kernel->arguments; each < kernel->arguments + kernel->count; each++) {
+    for (const Argument *each = kernel->arguments; each < kernel->arguments + kernel->count;
+         each++) {
         say(question, kind_of(each));
         say(question, each->size);
         say_bytes(question, each->bytes, each->size);
@@ -68,7 +75,8 @@ cl_kernel on_clCreateKernel(cl_program program, const char *name, cl_int *error)
     return handle;
 }
 
-cl_int on_clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel *handles, cl_uint *count)
+cl_int on_clCreateKernelsInProgram(
+    cl_program program, cl_uint room, cl_kernel *handles, cl_uint *count)
 {
     cl_uint own_count = 0;
     if (!count) count = &own_count;

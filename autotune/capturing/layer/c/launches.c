@@ -5,7 +5,9 @@
 // How a kernel's launches are told apart, which the parent may change with each answer.
 enum { BY_SCALARS = 1, OTHERS_SHIFT = 1 };  // the higher bits: a plan for all that are still new
 
-typedef struct { Word code, device, dimensions, offset[3], global[3], local[3]; } Launch;
+typedef struct {
+    Word code, device, dimensions, offset[3], global[3], local[3];
+} Launch;
 
 static Word key_of(const Launch *launch, const Kernel *kernel, Word rule)
 {
@@ -14,7 +16,8 @@ static Word key_of(const Launch *launch, const Kernel *kernel, Word rule)
 }
 
 static Plan *plan_for(
-    const Launch *launch, cl_kernel handle, const Kernel *kernel, cl_command_queue queue, Waits *waits)
+    const Launch *launch, cl_kernel handle, const Kernel *kernel, cl_command_queue queue,
+    Waits *waits)
 {
     const Word subject = launch->code ^ launch->device;
     Word rule = recall(RULE, subject), number = recall(PLAN, key_of(launch, kernel, rule));
@@ -59,7 +62,9 @@ cl_int on_clEnqueueNDRangeKernel(
     cl_event own_event = NULL;
     if (plan && timing && !event) event = &own_event;
 #define LAUNCH_WITH(size) \
-    CALL(clEnqueueNDRangeKernel, queue, handle, dimensions, offset, global, size, waits.count, waits.list, event)
+    CALL( \
+        clEnqueueNDRangeKernel, queue, handle, dimensions, offset, global, size, waits.count, \
+        waits.list, event)
     const bool changed = plan && plan->changed;
     cl_int error = LAUNCH_WITH(!changed ? local : plan->local[0] ? plan->local : NULL);
     // The program gets only the errors of its own launch.

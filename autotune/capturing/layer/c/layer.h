@@ -33,7 +33,9 @@ Word hash(Word seed, const void *bytes, size_t size);
 
 // parent.c: a question is a connection, on which the layer says words and texts, and hears words
 
-typedef enum { HELLO = 1, LOADER, PLATFORM, SOURCE, BINARY, COMPILE, LINK, EXPORT, LAUNCH } Topic;
+typedef enum {
+    HELLO = 1, LAYER, LOADER, PLATFORM, SOURCE, BINARY, COMPILE, LINK, EXPORT, LAUNCH
+} Topic;
 
 typedef struct { int socket; } Question;  // -1 once anything failed; all that is heard is then 0
 
@@ -58,6 +60,7 @@ Word answer(Question *question);  // its first word; more may be heard after it
 Word hear(Question *question);
 bool hear_text(Question *question, char *text, size_t room);
 void hang_up(Question *question);
+Word last_answer(Question *question);  // of one word, after which it hangs up
 
 // kernels.c: OpenCL cannot read arguments back, so they are noted as they are set
 

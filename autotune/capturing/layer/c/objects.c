@@ -30,7 +30,8 @@ cl_mem on_clCreateImageWithProperties(
 MADE(OBJECT, MEMORY, clCreateImageWithProperties, a, b, c, d, e, f, g)
 
 cl_mem on_clCreateImage2D(
-    cl_context a, cl_ulong b, const cl_image_format *c, size_t d, size_t e, size_t f, void *g, cl_int *h)
+    cl_context a, cl_ulong b, const cl_image_format *c, size_t d, size_t e, size_t f, void *g,
+    cl_int *h)
 MADE(OBJECT, MEMORY, clCreateImage2D, a, b, c, d, e, f, g, h)
 
 cl_mem on_clCreateImage3D(

@@ -44,7 +44,8 @@ static bool reach_parent(int socket)
     const struct timeval limit = {TIMEOUT_S, 0};
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-    const socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
+    const socklen_t length =
+        offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
     if (TEMP_FAILURE_RETRY(connect(socket, (struct sockaddr *)&address, length))) return false;
     // Once the parent is gone, another user could take its address.
     struct ucred peer;
@@ -127,9 +128,17 @@ Word answer(Question *question)
         char value[4096];
         size_t size = 0;
         const cl_int error =
-            device ? CALL(clGetKernelWorkGroupInfo, handle, device, name, sizeof value, value, &size)
-                   : get_info(handle, name, sizeof value, value, &size);
+            device
+                ? CALL(clGetKernelWorkGroupInfo, handle, device, name, sizeof value, value, &size)
+                : get_info(handle, name, sizeof value, value, &size);
         say_bytes(question, value, error ? 0 : size);
     }
     return hear(question);
+}
+
+Word last_answer(Question *question)
+{
+    const Word word = answer(question);
+    hang_up(question);
+    return word;
 }

@@ -4,13 +4,6 @@
 
 static Word number_of(cl_program program) { return recall(PROGRAM, (Word)program); }
 
-static cl_program settle(Question *question, cl_program program)
-{
-    remember(PROGRAM, (Word)program, answer(question));
-    hang_up(question);
-    return program;
-}
-
 cl_program on_clCreateProgramWithSource(
     cl_context context, cl_uint count, const char **texts, const size_t *sizes, cl_int *error)
 {
@@ -19,8 +12,10 @@ cl_program on_clCreateProgramWithSource(
     Question question = ask(SOURCE);
     say(&question, count);
     for (cl_uint index = 0; index < count; index++)
-        say_bytes(&question, texts[index], sizes && sizes[index] ? sizes[index] : strlen(texts[index]));
-    return settle(&question, program);
+        say_bytes(
+            &question, texts[index], sizes && sizes[index] ? sizes[index] : strlen(texts[index]));
+    remember(PROGRAM, (Word)program, last_answer(&question));
+    return program;
 }
 
 cl_program on_clCreateProgramWithBinary(
@@ -32,7 +27,8 @@ cl_program on_clCreateProgramWithBinary(
     if (!program) return NULL;
     Question question = ask(BINARY);
     say(&question, count);
-    for (cl_uint index = 0; index < count; index++) say_bytes(&question, binaries[index], sizes[index]);
+    for (cl_uint index = 0; index < count; index++)
+        say_bytes(&question, binaries[index], sizes[index]);
     remember(PROGRAM, (Word)program, answer(&question));
     const bool refused = hear(&question);
     hang_up(&question);
@@ -45,7 +41,8 @@ cl_program on_clCreateProgramWithBinary(
 
 // This comes before the driver's work, whose callback may already make kernels.
 static void tell_compile(
-    cl_program program, const char *options, cl_uint count, const cl_program *headers, const char **names)
+    cl_program program, const char *options, cl_uint count, const cl_program *headers,
+    const char **names)
 {
     Question question = ask(COMPILE);
     say(&question, number_of(program));
@@ -55,11 +52,11 @@ static void tell_compile(
         say_text(&question, names[index]);
         say(&question, number_of(headers[index]));
     }
-    settle(&question, program);
+    remember(PROGRAM, (Word)program, last_answer(&question));
 }
 
 // A build that is refused may leave the earlier one in place.
-static cl_int forget_on(cl_int error, cl_program program, Word earlier)
+static cl_int undo_on(cl_int error, cl_program program, Word earlier)
 {
     if (error) remember(PROGRAM, (Word)program, earlier);
     return error;
@@ -72,21 +69,27 @@ cl_int on_clBuildProgram(
     const Word earlier = number_of(program);
     tell_compile(program, options, 0, NULL, NULL);
     const cl_int error = CALL(clBuildProgram, program, count, devices, options, callback, data);
-    return forget_on(error, program, earlier);
+    return undo_on(error, program, earlier);
 }
 
 cl_int on_clCompileProgram(
     cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
-    cl_uint header_count, const cl_program *headers, const char **names, OnBuilt *callback, void *data)
+    cl_uint header_count, const cl_program *headers, const char **names, OnBuilt *callback,
+    void *data)
 {
     const Word earlier = number_of(program);
     tell_compile(program, options, header_count, headers, names);
     const cl_int error = CALL(
-        clCompileProgram, program, count, devices, options, header_count, headers, names, callback, data);
-    return forget_on(error, program, earlier);
+        clCompileProgram, program, count, devices, options, header_count, headers, names, callback,
+        data);
+    return undo_on(error, program, earlier);
 }
 
-typedef struct { OnBuilt *callback; void *data; Word number; } Linking;
+typedef struct {
+    OnBuilt *callback;
+    void *data;
+    Word number;
+} Linking;
 
 static void on_linked(cl_program program, void *data)
 {
@@ -102,10 +105,11 @@ cl_program on_clLinkProgram(
     Question question = ask(LINK);
     say_text(&question, options);
     say(&question, inputs ? input_count : 0);
-    for (cl_uint index = 0; inputs && index < input_count; index++) say(&question, number_of(inputs[index]));
-    const Word number = answer(&question);
-    hang_up(&question);
-    // The callback may see the new handle first. Nothing says if it will come, so this is not freed.
+    for (cl_uint index = 0; inputs && index < input_count; index++)
+        say(&question, number_of(inputs[index]));
+    const Word number = last_answer(&question);
+    // The callback may see the new handle first. Nothing says if it will come, so this is not
+    // freed.
     Linking *linking = callback ? malloc(sizeof *linking) : NULL;
     if (linking) *linking = (Linking){callback, data, number};
     cl_program program = CALL(
@@ -121,13 +125,13 @@ cl_int on_clGetProgramInfo(cl_program program, cl_uint name, size_t room, void *
     const cl_int error = CALL(clGetProgramInfo, program, name, room, value, size);
     if (error || name != PROGRAM_BINARIES || !value) return error;
     size_t sizes[256], filled = 0;
-    if (CALL(clGetProgramInfo, program, PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &filled)) return 0;
+    if (CALL(clGetProgramInfo, program, PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &filled))
+        return 0;
     Question question = ask(EXPORT);
     say(&question, number_of(program));
     say(&question, filled / sizeof *sizes);
     for (size_t index = 0; index < filled / sizeof *sizes; index++)
         say_bytes(&question, ((void **)value)[index], sizes[index]);
-    answer(&question);
-    hang_up(&question);
+    last_answer(&question);
     return 0;
 }

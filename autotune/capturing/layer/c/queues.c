@@ -7,7 +7,10 @@
 enum { MOST_PROPERTIES = 32, LONGEST_WAIT_MS = 200 };
 
 // What a program asked for, where it was given more.
-typedef struct { size_t size; cl_ulong list[MOST_PROPERTIES]; } Properties;
+typedef struct {
+    size_t size;
+    cl_ulong list[MOST_PROPERTIES];
+} Properties;
 
 static atomic_long untimed;
 
@@ -16,7 +19,8 @@ static void add_time(cl_event event, cl_int status, void *data)
     Plan *plan = data;
     cl_ulong start, end;
     if (status == COMPLETE &&
-        !CALL(clGetEventProfilingInfo, event, PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
+        !CALL(
+            clGetEventProfilingInfo, event, PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
         !CALL(clGetEventProfilingInfo, event, PROFILING_COMMAND_END, sizeof end, &end, NULL) &&
         end >= start) {
         plan->total_ns += end - start;
@@ -37,7 +41,10 @@ void await_timings(void)
     for (int waited_ms = 0; untimed && waited_ms < LONGEST_WAIT_MS; waited_ms++) usleep(1000);
 }
 
-static const Properties *hidden(cl_command_queue queue) { return (Properties *)recall(QUEUE, (Word)queue); }
+static const Properties *hidden(cl_command_queue queue)
+{
+    return (Properties *)recall(QUEUE, (Word)queue);
+}
 
 static cl_command_queue hide(cl_command_queue queue, const Properties *asked)
 {
@@ -63,7 +70,8 @@ cl_command_queue on_clCreateCommandQueueWithProperties(
     size_t count = 0, flags = 0;  // the list holds names and values in turn, and ends with 0
     while (list && list[count]) count += 2;
     while (flags < count && list[flags] != QUEUE_PROPERTIES) flags += 2;
-    if (!timing || count + 3 > MOST_PROPERTIES || (flags < count && list[flags + 1] & QUEUE_PROFILING_ENABLE))
+    if (!timing || count + 3 > MOST_PROPERTIES ||
+        (flags < count && list[flags + 1] & QUEUE_PROFILING_ENABLE))
         return hide(CALL(clCreateCommandQueueWithProperties, context, device, list, error), NULL);
 
     Properties asked = {list ? (count + 1) * sizeof *list : 0};
@@ -71,10 +79,12 @@ cl_command_queue on_clCreateCommandQueueWithProperties(
     Properties given = asked;
     given.list[flags] = QUEUE_PROPERTIES;
     given.list[flags + 1] |= QUEUE_PROFILING_ENABLE;
-    return hide(CALL(clCreateCommandQueueWithProperties, context, device, given.list, error), &asked);
+    return hide(
+        CALL(clCreateCommandQueueWithProperties, context, device, given.list, error), &asked);
 }
 
-cl_int on_clGetCommandQueueInfo(cl_command_queue queue, cl_uint name, size_t room, void *value, size_t *size)
+cl_int on_clGetCommandQueueInfo(
+    cl_command_queue queue, cl_uint name, size_t room, void *value, size_t *size)
 {
     const Properties *asked = hidden(queue);
     if (asked && name == QUEUE_PROPERTIES_ARRAY) {
@@ -85,11 +95,13 @@ cl_int on_clGetCommandQueueInfo(cl_command_queue queue, cl_uint name, size_t roo
         return 0;
     }
     const cl_int error = CALL(clGetCommandQueueInfo, queue, name, room, value, size);
-    if (asked && name == QUEUE_PROPERTIES && value && !error) *(cl_ulong *)value &= ~QUEUE_PROFILING_ENABLE;
+    if (asked && name == QUEUE_PROPERTIES && value && !error)
+        *(cl_ulong *)value &= ~QUEUE_PROFILING_ENABLE;
     return error;
 }
 
-cl_int on_clGetEventProfilingInfo(cl_event event, cl_uint name, size_t room, void *value, size_t *size)
+cl_int on_clGetEventProfilingInfo(
+    cl_event event, cl_uint name, size_t room, void *value, size_t *size)
 {
     cl_command_queue queue = NULL;
     if (timing) CALL(clGetEventInfo, event, EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);

@@ -5,7 +5,11 @@
 
 enum { BUCKETS = 1 << 16 };
 
-typedef struct Node { struct Node *next; Word id; _Atomic Word value; } Node;
+typedef struct Node {
+    struct Node *next;
+    Word id;
+    _Atomic Word value;
+} Node;
 
 static Node *_Atomic buckets[BUCKETS];
 
