@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from autotune.cache.choice import Chooser
 from autotune.cache.trust import Pair
 from autotune.errors import NoSafeSizeError
-from autotune.sizes import Size, distance, divides
+from autotune.sizes import Size, distance, divides, format_size
 
 NO_GAIN = "no gain"
 
@@ -98,7 +98,9 @@ def _inferred(chooser: Chooser, global_size: Size, passed: Size | None) -> Chang
 
 
 def _speedup(run: Pair, before: Size | None, after: Size | None) -> float:
-    """0 unless the run timed both."""
+    """0 unless the run timed both. A difference that may be chance counts as none."""
     entry, variant = run
+    if format_size(before) in entry.as_fast.split():
+        return 1
     after_us = entry.time_us(after, variant)
     return after_us and entry.time_us(before, variant) / after_us

@@ -80,6 +80,7 @@ class Entry:
     comparison: str  # a digest of how the output was compared; empty for all of it, by default
     # What was seen
     variants: list[Variant]  # the winner is the first size of the first
+    as_fast: str  # right launches that the finals could not tell from the winner
     other_bits: str  # right launches whose bits differ from those of a reference that repeats
     disputed: str  # sizes that disagreed with nothing to say which is right
     went_wrong: bool  # a size or the default launch was wrong, crashed or hung, or sizes disagreed

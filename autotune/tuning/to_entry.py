@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import median
@@ -44,6 +44,7 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
         free_integers=not integers <= {*problem.global_size, math.prod(problem.global_size)},
         comparison=digest_of(*how)[:12] if lenient else "",
         variants=[Variant(problem.macros_for(launcher.example))],
+        as_fast="",
         other_bits="",
         disputed="",
         went_wrong=False,
@@ -89,7 +90,8 @@ def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcom
     return replace(
         blank,
         variants=_variants(listing, outcome, right, wrong) or blank.variants,
-        other_bits=" ".join(format_size(t.candidate.local_size) for t in trials if t.other_bits),
+        as_fast=_names(_as_fast(outcome)),
+        other_bits=_names(trial.candidate for trial in trials if trial.other_bits),
         went_wrong=bool(wrong),
         restricted=restricted,
         default_wins=bool(default_us) and not restricted and _default_wins(listing, outcome, right),
@@ -100,6 +102,16 @@ def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcom
         complete=outcome.complete and bool(right),
         tuned_at=_now(),
     )
+
+
+def _as_fast(outcome: Outcome) -> list[Candidate]:
+    standings = outcome.standings
+    defaults = [c for c in standings.samples_us if c.is_default and not standings.gain]
+    return [*standings.tied, *defaults]
+
+
+def _names(candidates: Iterable[Candidate]) -> str:
+    return " ".join(dict.fromkeys(format_size(candidate.local_size) for candidate in candidates))
 
 
 def _scalar(arg: Argument, follows_size: bool) -> bytes | int | None:

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Develops a test picture with several modules on, and prints the result's checksum. Usage: WIDTHxHEIGHT
+# Exports a test picture at another size, and prints its checksum. Usage: WIDTHxHEIGHT
 set -e
 cd "$HOME"
-core="--core --configdir config --cachedir .cache/darktable --conf opencl_scheduling_profile=very_fast_GPU"
+core="--core --configdir config --cachedir .cache/darktable --conf opencl=TRUE"
 if [ ! -f picture.pfm ]; then
     ffmpeg -v error -f lavfi -i "testsrc2=s=$1" -frames 1 -pix_fmt gbrpf32le picture.pfm
     # darktable lists a CPU device as disabled, in the eighth field of its line.

@@ -27,6 +27,8 @@ def test_a_size_that_is_as_good_as_the_winner_stays():
     assert applied(entry((24,), "3:1.00 4:1.01"), passed=4) == "no gain"
     assert applied(entry((24,), "3:1.00 4:1.01"), whole=48, passed=4).startswith("no gain")
     assert applied(entry((24,), TIMES), passed=4) == (3,)
+    assert applied(entry((24,), TIMES, as_fast="4 default"), passed=4) == "no gain"
+    assert applied(entry((24,), TIMES, as_fast="4 default")) == "no gain"
 
 
 def test_a_programs_own_size_is_replaced_only_near_a_tuned_global_size():
