@@ -1,5 +1,6 @@
 """What `autotune run` does to a program's launch, and why."""
 
+import math
 from dataclasses import dataclass, replace
 
 from autotune.cache.choice import Chooser
@@ -7,7 +8,7 @@ from autotune.cache.trust import Pair
 from autotune.errors import NoSafeSizeError
 from autotune.sizes import Size, distance, divides, format_size
 
-NO_GAIN = "no gain"
+NO_GAIN, NOT_TUNED = "no gain", "not tuned"
 
 _WORTH_A_CHANGE = 1.02
 _MOST_DOUBLINGS = (
@@ -22,7 +23,7 @@ class Change:
     reason: str = ""  # why the launch runs as written; empty if it gets `local_size`
     local_size: Size | None = None  # None is the driver's choice
     speedup: float = 1.0  # as tuning measured it; 1 if it did not
-    before_us: float = 0.0  # one warm launch as written, if tuning timed it
+    before_us: float = 0.0  # one warm launch as written; 0 if unknown
     inferred: bool = False  # from other global sizes
     tuned: bool = False  # tuning this launch would tell nothing new
     by_scalars: bool = False  # a launch with other scalars may get another answer
@@ -79,7 +80,7 @@ def _inferred(chooser: Chooser, global_size: Size, passed: Size | None) -> Chang
     if evidence.group_aware:
         return Change(evidence.objection_to_change(None, passed, ""))
     if not alike:
-        return Change("not tuned")
+        return Change(NOT_TUNED)
     entry, variant = run = min(alike, key=lambda pair: distance(pair[0].global_size, global_size))
     speedup = _speedup(run, passed, variant.seen[0].local_size)
     if passed and distance(entry.global_size, global_size) > _MOST_DOUBLINGS:
@@ -89,12 +90,15 @@ def _inferred(chooser: Chooser, global_size: Size, passed: Size | None) -> Chang
     try:
         size = chooser.local_size(global_size)[0]
     except NoSafeSizeError:
-        return Change("not tuned")
+        return Change(NOT_TUNED)
     if size == passed or not size:
         return Change(NO_GAIN)
     if not evidence.keeps_bits([passed, size]):
         return Change("not known to give the same bits")
-    return Change("", size, max(speedup, 1), inferred=True)
+    before_us = (
+        entry.time_us(passed, variant) * math.prod(global_size) / math.prod(entry.global_size)
+    )
+    return Change("", size, max(speedup, 1), before_us, inferred=True)
 
 
 def _speedup(run: Pair, before: Size | None, after: Size | None) -> float:

@@ -1,6 +1,6 @@
 """Captured launches as plain data, whichever way they were captured."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +32,8 @@ class Record:
     reason: str = ""  # why there is no copy, or why it ran as written
     launches: int = 0
     device_us: float = 0.0
+    first_us: float = 0.0  # of that, the first launch's; 0 if it was not timed apart
+    driver_settings: Mapping[str, str] | None = None  # the program's, if it is another process
     applied: Change | None = None
 
     @property

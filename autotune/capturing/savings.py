@@ -12,6 +12,7 @@ from autotune.sizes import Size
 if TYPE_CHECKING:
     from autotune.tuning.result import Result
 
+_FAR_SLOWER = 3
 _MOST_LINES = 4  # for one kernel and outcome, apart from launches that were tuned
 
 
@@ -30,7 +31,7 @@ class Saving:
     note: str
     launches: int
     device_us: float
-    saved_us: float  # with the faster size, whether or not it is applied
+    saved_us: float  # expected of the faster size, applied or not; only after tuning
 
 
 def as_applied(records: Sequence[Record]) -> list[Saving]:
@@ -38,10 +39,7 @@ def as_applied(records: Sequence[Record]) -> list[Saving]:
     savings = []
     for record in records:
         change = replace(record.applied or Change(), reason=record.reason)
-        before_us = record.device_us * (1 if change.reason else change.speedup)
-        savings.append(
-            _saving(record, change, before_us, change.reason or _origin(change, "applied"))
-        )
+        savings.append(_saving(record, change, 0, change.reason or _origin(change, "applied")))
     return sorted(_joined(savings), key=lambda saving: -saving.device_us)
 
 
@@ -50,16 +48,26 @@ def as_tuned(records: Sequence[Record], results: Mapping[Record, "Result"]) -> l
     tuned, others = [], []
     for record in records:
         change, result = record.change(), results.get(record)
-        before_us = record.device_us
-        if record.launches == 1 and change.before_us:  # the program's only launch was a cold one
-            before_us = min(before_us, change.before_us)
-        saving = _saving(record, change, before_us, _note(record, change, result))
+        saving = _saving(record, change, _warm_us(record, change), _note(record, change, result))
         if result:
             choice = None if record.local_size else result.driver_choice
             tuned.append(replace(saving, driver_choice=choice))
         else:
             others.append(saving)
     return sorted([*tuned, *_joined(others)], key=lambda saving: -saving.device_us)
+
+
+def _warm_us(record: Record, change: Change) -> float:
+    """As much of the launches' time as the speed-up can be trusted for.
+
+    A first launch is often cold, and far slower ones do other work than the copy that was tuned.
+    """
+    if not (tuned_us := change.before_us):
+        return record.device_us
+    later, later_us = record.launches - bool(record.first_us), record.device_us - record.first_us
+    if later_us > _FAR_SLOWER * later * tuned_us:
+        later_us = later * tuned_us
+    return min(record.first_us, tuned_us) + later_us
 
 
 def _saving(record: Record, change: Change, before_us: float, note: str) -> Saving:

@@ -2,20 +2,21 @@
 
 import contextlib
 import math
+import os
 import signal
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from autotune.candidate import Candidate
-from autotune.capturing.problems import problem_of
 from autotune.capturing.record import ALREADY_TUNED, TOO_LIGHT, Record, Selection
-from autotune.errors import AutotuneError, IdleLaunch, StorageError
+from autotune.capturing.tuning import tune_record
+from autotune.errors import AutotuneError, StorageError
 from autotune.tuning.result import Result
 from autotune.tuning.settings import Progress, Settings
-from autotune.tuning.tune import tune_with
+from autotune.worker import pool
 
 Track = Callable[[str], AbstractContextManager[Progress]]  # shows progress, given a kernel's name
 
@@ -72,30 +73,20 @@ class Schedule:
         return left_s * (self._waiting[0].device_us / waiting_us if waiting_us else 1) or left_s
 
     def _tune(self, record: Record, settings: Settings) -> None:
-        assert record.subject and record.subject.limits
-        # One entry serves all launches with this global size, so it must have each one's own size.
-        passed = [r.local_size for r in self._records if _same_entry(r, record) and r.local_size]
-        settings = replace(
-            settings,
-            also=list(map(Candidate, passed)),
-            beyond_kernel_limit=any(math.prod(s) > record.subject.limits.group for s in passed),
-            for_program=True,
-        )
         if self._is_settled(record):
             record.reason = ALREADY_TUNED
             return
-        for args in record.inputs:
-            try:
-                problem = problem_of(record, args)
-                self.results[record] = tune_with(problem, record.subject.device, settings)
-                record.reason = ""
-                return
-            except (AutotuneError, OSError) as error:
-                record.reason = str(error).partition(". ")[0].partition("\n")[0]
-                if isinstance(error, StorageError):
-                    self.errors.append(error)
-                if not isinstance(error, IdleLaunch):  # which an earlier launch may not have been
-                    return
+        # One entry serves all launches with this global size, so it must have each one's own size.
+        passed = [r.local_size for r in self._records if _same_entry(r, record) and r.local_size]
+        _use_drivers(record.driver_settings or {})
+        try:
+            self.results[record] = tune_record(
+                record, replace(settings, also=list(map(Candidate, passed)))
+            )
+        except (AutotuneError, OSError) as error:
+            record.reason = str(error).partition(". ")[0].partition("\n")[0]
+            if isinstance(error, StorageError):
+                self.errors.append(error)
 
 
 def _choose(records: Sequence[Record], selection: Selection) -> list[Record]:
@@ -117,6 +108,13 @@ def _choose(records: Sequence[Record], selection: Selection) -> list[Record]:
             record.reason = "" if record in heavy else TOO_LIGHT
         chosen += heavy
     return sorted(chosen, key=lambda record: (not record.is_changeable, -record.device_us))
+
+
+def _use_drivers(settings: Mapping[str, str]) -> None:
+    """A program, or a script that starts it, may choose other drivers than we were given."""
+    if not settings.items() <= os.environ.items():
+        os.environ.update(settings)
+        pool.shutdown()
 
 
 def _same_entry(one: Record, other: Record) -> bool:

@@ -1,5 +1,6 @@
 """`autotune run`"""
 
+import contextlib
 import signal
 from dataclasses import replace
 from functools import partial
@@ -65,7 +66,8 @@ def run(
     if not (tune or verbose or summary):  # the common case, in which every import would be felt
         observed = run_under_layer(command, Applier())
         if observed.advice:
-            typer.echo(observed.advice, err=True)
+            with contextlib.suppress(OSError):
+                typer.echo(observed.advice, err=True)
         observed.ending.imitate()
 
     from autotune.cli import run_summary
@@ -85,7 +87,9 @@ def run(
     capturer = Capturer(selection, int(min(max_disk, 1e9) * 2**30), max_launches)
     observed = run_under_layer(command, capturer)
     ending, schedule = observed.ending, Schedule(observed.records, selection)
-    if not ending.told_to_stop:
+    if ending.told_to_stop:
+        run_summary.say("Nothing was tuned, as `autotune run` was told to stop.")
+    else:
         try:
             schedule.tune(total_s, budget, partial(Bars().track, exhaustive=False))
         except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """What `autotune run` prints and writes. It prints to stderr, as stdout is the program's."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -38,8 +39,8 @@ class Outputs:
         savings = as_applied(observed.records)
         if self.verbose and savings:
             _print_savings(savings, savings)
-            _print(f"Kernels took {format_time(_device_us(savings))}.")
-        _print(observed.advice)
+            say(f"Kernels took {format_time(_device_us(savings))}.")
+        say(observed.advice)
         self._write_summary(observed, savings)
 
     def tuned(self, observed: Observed, schedule: "Schedule", selection: Selection) -> bool:
@@ -50,25 +51,23 @@ class Outputs:
         if savings:
             _print_savings(shown, savings)
             if hidden := len(savings) - len(shown):
-                _print(
-                    f"--verbose lists {hidden} more, each under {100 * selection.least_share:g}%."
-                )
-            _print(
+                say(f"--verbose lists {hidden} more, each under {100 * selection.least_share:g}%.")
+            say(
                 f"Of {format_time(_device_us(savings))} in kernels, `autotune run` saves "
                 f"~{format_time(_saved_us(savings))}. Tuning took {schedule.took_s:.1f} s."
             )
         elif observed.attached:
-            _print("The program launched no kernel.")
-        _print(observed.advice)
+            say("The program ended without launching a kernel.")
+        say(observed.advice)
         errors = [*map(str, schedule.errors[:1])]
         for name in sorted({*selection.kernels} - {saving.kernel for saving in savings}):
             errors.append(f"The program launched no kernel {name}. Name one that it did launch.")
         for error in errors:
-            _print(f"Error: {error}")
+            say(f"Error: {error}")
         if rows := [result.rows for result in schedule.results.values()]:
             write_reports(rows, csv=self.csv, html=self.html, t4=self.t4)
         elif self.csv or self.html or self.t4:
-            _print("Nothing was tuned, so no report was written.")
+            say("Nothing was tuned, so no report was written.")
         self._write_summary(observed, savings, schedule.took_s)
         return not errors
 
@@ -95,23 +94,29 @@ def _saved_us(savings: Sequence[Saving]) -> float:
     return sum(saving.saved_us for saving in savings if saving.applied)
 
 
-def _print(message: str) -> None:
-    if message:
-        err.print(plain(message))
+def say(message: str) -> None:
+    """If nobody reads it, the program's exit status must still come through."""
+    with contextlib.suppress(OSError, SystemExit):  # Rich exits at a broken pipe
+        if message:
+            err.print(plain(message))
 
 
 def _print_savings(shown: Sequence[Saving], everything: Sequence[Saving]) -> None:
     total_us = _device_us(everything) or 1
     headers = ["Kernel", "Global size", "Launches", "Share", "Before", "After", "Saved", ""]
-    print_table(headers, [_row(saving, total_us) for saving in shown], err)
+    rows = [headers, *(_row(saving, total_us) for saving in shown)]
+    if not any(saving.saved_us for saving in shown):
+        rows = [[*row[:6], row[7]] for row in rows]
+    with contextlib.suppress(OSError, SystemExit):
+        print_table(rows[0], rows[1:], err)
 
 
-def _row(saving: Saving, total_us: float) -> list[object]:
-    whole, before, after = "others", "", ""
+def _row(saving: Saving, total_us: float) -> list[str]:
+    whole, before, after = "several", "", ""
     if saving.global_size:
         whole, before = format_size(saving.global_size), format_size(saving.passed)
         before += f" ({format_size(saving.driver_choice)})" if saving.driver_choice else ""
         after = format_size(saving.faster) if saving.applied or saving.saved_us else ""
     share = f"{saving.device_us / total_us:.1%}"
     saved = format_time(saving.saved_us) if saving.saved_us else ""
-    return [saving.kernel, whole, saving.launches, share, before, after, saved, saving.note]
+    return [saving.kernel, whole, str(saving.launches), share, before, after, saved, saving.note]

@@ -46,8 +46,8 @@ def run_on_device(session: Session, builders: Builders, settings: Settings) -> R
     device, result = session.device, None
 
     def keep(entry: Entry) -> None:
-        if settings.cache:
-            store.add(store.DeviceCache(device.name, device.platform, [entry]))
+        if settings.keep:
+            settings.keep(store.DeviceCache(device.name, device.platform, [entry]))
 
     try:
         with open_journal(listing, launcher, settings) as journal:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING
 
+from autotune.cache import store
 from autotune.candidate import Candidate, Trial
 from autotune.errors import ProblemError
 
@@ -27,7 +28,7 @@ class Settings:
     sampler: "BaseSampler | None" = None
     also: Sequence[Candidate] = ()
     storage: str | None = field(default=None, repr=False)  # may hold a password
-    cache: bool = True
+    keep: Callable[[store.DeviceCache], None] | None = store.add  # is given the entry
     progress: Progress | None = None
     # The problem is a launch that `autotune run` captured. So its outputs may already hold the
     # result, the winner must give the same bits, and a kernel that breaks is soon left alone.

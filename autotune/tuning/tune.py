@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from autotune.cache import store
 from autotune.errors import ProblemError
 from autotune.measure.builders import Builders
 from autotune.opencl.devices import DeviceChoice
@@ -55,7 +56,7 @@ def tune(
         sampler=sampler,
         also=problem.candidates(also, "also"),
         storage=storage,
-        cache=cache,
+        keep=store.add if cache else None,
         progress=progress,
     )
     return tune_with(problem, device, settings)

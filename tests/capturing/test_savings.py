@@ -1,7 +1,6 @@
 import pytest
 
 from autotune.cache.snapshot import Subject
-from autotune.capturing.layer.wire import Plan
 from autotune.capturing.record import Record
 from autotune.capturing.savings import as_tuned
 from autotune.opencl.devices import describe, limits_in_use
@@ -19,16 +18,19 @@ def saving(device):
     return of
 
 
-def test_a_slow_first_launch_does_not_count():
-    assert Plan(launches=10, timed=10, first_ns=50_000, total_ns=59_000).warm_us == 10
+def test_a_cold_first_launch_counts_as_a_warm_one(saving):
+    assert (
+        saving(entry((24,), "3:2.00 4:8.00"), launches=2, device_us=108, first_us=100).saved_us
+        == 12
+    )
+
+
+def test_launches_far_heavier_than_the_tuned_one_promise_no_more_than_it(saving):
+    assert saving(entry((24,), "3:2.00 4:8.00"), launches=10, device_us=9000).saved_us == 60
 
 
 def test_the_saving_is_the_tuned_share_of_the_programs_own_time(saving):
     assert saving(entry((24,), "3:2.00 4:8.00"), launches=10, device_us=100).saved_us == 75
-
-
-def test_a_single_launch_counts_as_tuning_timed_it(saving):
-    assert saving(entry((24,), "3:2.00 4:8.00"), launches=1, device_us=100).saved_us == 6
 
 
 def test_a_group_aware_kernels_better_size_is_reported_and_not_applied(saving):

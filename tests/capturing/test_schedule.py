@@ -8,6 +8,7 @@ from contextlib import nullcontext
 
 import pytest
 
+import autotune
 from autotune.cache import manage
 from autotune.capturing import schedule
 from autotune.capturing.record import TOO_LIGHT, Selection
@@ -70,8 +71,8 @@ def test_outputs_that_already_hold_the_result_and_a_warm_up_on_zeros(captured, w
     (record,) = captured(f"""
         root, x, y = build({ROOT!r}), floats(64), floats(64)
         for turn in range(40): root(queue, (64,), None, zeros(64) if turn < {warm_ups} else x, y)""")
-    del record.inputs[1:]
-    assert record.inputs[0][0].any() and tune([record]).results
+    record.inputs = [args for args in record.inputs if args[0].any()][:1]
+    assert tune([record]).results
 
 
 def test_a_launch_that_has_run_out_of_work_is_tuned_as_it_first_was(captured):
@@ -117,6 +118,33 @@ def test_a_size_with_other_bits_is_never_the_one_applied(app):
     assert plain == tuning.stdout == program.run(**serial).stdout
 
 
+def test_a_winner_must_hold_on_the_other_copies_too(captured, monkeypatch, cpu):
+    """Blind, and yet a cell's value depends on whether its neighbour came first, unless all are alike."""
+    text = """kernel void pull(global int *a, global int *count) {
+        const int x = get_global_id(0), y = get_global_id(1);
+        a[y * 64 + x] = max(a[y * 64 + x], a[min(y + 1, 63) * 64 + max(x - 1, 0)]); count[0] = 1; }"""
+    (record,) = captured(f"""
+        pull, count = build({text!r}), zeros(1)
+        for a in floats(4096), zeros(4096): pull(queue, (64, 64), (1, 64), a, count)""")
+    record.inputs.sort(key=lambda args: args[0].any())
+    record.driver_settings = {"POCL_MAX_PTHREAD_COUNT": "1"}
+    monkeypatch.setenv("POCL_MAX_PTHREAD_COUNT", "2")
+    try:
+        schedule.Schedule([record], Selection()).tune(60, None, lambda _: nullcontext(None))
+    finally:
+        autotune.shutdown()
+    assert record.change().reason
+
+
+def test_the_drivers_that_a_script_chooses_are_used_for_tuning_too(app, python, cpu):
+    if "Portable" not in cpu.platform.name:
+        pytest.skip("needs PoCL")
+    app(BOTH)
+    command = ["env", "POCL_DEVICES=basic", sys.executable, "app.py"]
+    python("-m", "autotune", "run", "--tune", "--budget=0.02", "--kernel=root", *command)
+    assert manage.read_all()[0][0].device.startswith(("basic", "cpu-minimal"))
+
+
 def test_the_total_time_ends_the_tuning_wherever_it_is(captured):
     records = with_times(captured(BOTH), 10, 10)
     plan = tune(records, total_s=0.5, progress=lambda *_: signal.pause())
@@ -134,11 +162,11 @@ def test_ctrl_c_keeps_and_prints_what_is_done(app, device_env, tmp_path):
         import os, signal
         from autotune.capturing import schedule
         from autotune.cli import main
-        real, calls = schedule.tune_with, []
-        def tune_with(*how):
+        real, calls = schedule.tune_record, []
+        def tune_record(*how):
             calls.append(how)
             return real(*how) if len(calls) == 1 else signal.raise_signal(signal.SIGINT)
-        schedule.tune_with = tune_with
+        schedule.tune_record = tune_record
         main()"""
     command = [
         sys.executable,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from autotune.cache.changes import Change
+from autotune.cache.changes import NOT_TUNED, Change
 from autotune.capturing.layer.launches import Argument, Launch
 from autotune.capturing.layer.wire import Question
 from autotune.capturing.record import Record
@@ -12,7 +12,6 @@ class Applier:
     """A Policy."""
 
     wants_sources = False
-    most_questions = 256
 
     def __init__(self, timing: bool = False) -> None:
         self.timing = timing
@@ -21,7 +20,7 @@ class Applier:
     def depends_on_scalars(self, record: Record) -> bool:
         return record.change().by_scalars
 
-    def plan(self, launch: Launch) -> None:
+    def plan(self, launch: Launch) -> bool:
         change = launch.record.change()
         if change.by_scalars and not launch.kernel.by_scalars:
             change = Change("the cache changed while the program ran")
@@ -29,6 +28,7 @@ class Applier:
         if not change.reason:
             launch.plan.change_to(change.local_size)
             self._changed.append(launch)
+        return self.timing or change.reason != NOT_TUNED
 
     def copy(self, launch: Launch, question: Question, arguments: Sequence[Argument]) -> list[int]:
         return []

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import struct
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from autotune.capturing.layer import remote
 from autotune.capturing.layer.launches import Argument
-from autotune.capturing.layer.wire import Kind, Question, path_of
+from autotune.capturing.layer.wire import Kind, Plan, Question, path_of
 from autotune.capturing.record import TAKES_SVM
 from autotune.errors import ProblemError
 from autotune.opencl.arguments import Bytes, Local, check_spans
@@ -21,8 +20,9 @@ from autotune.sizes import three
 class Copy:
     """The file has no name, so it goes with this process however that ends."""
 
-    def __init__(self, question: Question, arguments: Sequence[Argument]) -> None:
+    def __init__(self, question: Question, arguments: Sequence[Argument], turn: Plan) -> None:
         """Takes no room yet. Raises ProblemError for arguments that cannot be copied."""
+        self._turn = turn
         handles = dict.fromkeys(each.handle for each in arguments if each.kind is Kind.MEMORY)
         memories = {handle: remote.read_memory(question, handle) for handle in handles}
         check_spans(memory.span for memory in memories.values())
@@ -50,15 +50,25 @@ class Copy:
             orders += [memory.handle, start, memory.size, *region, memory.unreadable]
         return orders
 
+    @property
+    def launch_us(self) -> float:
+        """How long the launch took that this is a copy of; 0 until it has ended."""
+        return float(self._turn.total_ns / 1000)
+
+    @property
+    def is_filled(self) -> bool:
+        """Until then the program holds the file too, so discarding it would free no room."""
+        return any(os.pread(self._file.fileno(), 8, 0))
+
     def discard(self) -> None:
         self._file.close()
 
     def take(self) -> list[Any] | None:
         """The arguments, backed by the file. None if the program never let the copy finish."""
         with self._file:
+            if not self.is_filled:
+                return None
             pages = mmap.mmap(self._file.fileno(), self.size, access=mmap.ACCESS_COPY)
-        if not struct.unpack_from("Q", pages)[0]:
-            return None
         contents: dict[object, Any] = {}
         for memory, start in self._starts.items():
             raw = np.frombuffer(pages, np.uint8, memory.size, start)

@@ -3,7 +3,7 @@
 import struct
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -18,6 +18,7 @@ from autotune.opencl.devices import describe, limits_in_use
 from autotune.sizes import Size
 
 _NO_SIZE = 2**64 - 1
+_MOST_QUESTIONS = 1024  # about one kernel by one process, as each holds it up
 _SAMPLING = 8  # past the most questions, one more each time the other launches grow by 1/8
 
 
@@ -47,6 +48,7 @@ class Kernel:
     reason: str = ""  # why there is no subject
     launches: dict[object, "Launch"] = field(default_factory=dict)
     by_scalars: bool = False  # launches that pass no size are told apart by their scalars
+    worth_asking: bool = True
     others: Plan | None = None  # for all launches that the layer does not ask about
 
 
@@ -55,6 +57,18 @@ class Launch:
     kernel: Kernel
     record: Record
     plan: Plan
+    samples: list[Plan] = field(default_factory=list)  # for single turns that are timed apart
+
+    @property
+    def launches(self) -> int:
+        return sum(plan.launches for plan in (self.plan, *self.samples))
+
+    @property
+    def device_us(self) -> float:
+        """Turns that are not timed yet count like the others."""
+        plans = self.plan, *self.samples
+        timed = sum(plan.timed for plan in plans)
+        return sum(plan.total_ns for plan in plans) / 1000 * self.launches / timed if timed else 0
 
 
 class Policy(Protocol):
@@ -62,18 +76,17 @@ class Policy(Protocol):
 
     timing: bool
     wants_sources: bool  # even at the price of a new build
-    most_questions: int  # about one kernel by one process, as each holds it up
 
     def depends_on_scalars(self, record: Record) -> bool:
         """For a launch that passes no size."""
 
-    def plan(self, launch: Launch) -> None:
-        """Fill in the plan of a new launch."""
+    def plan(self, launch: Launch) -> bool:
+        """Fill in the plan of a new launch. False if the kernel's others would get none either."""
 
     def copy(
         self, launch: Launch, question: Question, arguments: Sequence[Argument]
     ) -> Sequence[int | str]:
-        """What `c/copies.c` is to hear; nothing for no copy."""
+        """At a turn that the plan asks for. What `c/copies.c` is to hear; nothing for no copy."""
 
     def finish(self) -> None:
         """Bring the records up to date, once the program has ended."""
@@ -83,6 +96,7 @@ class Policy(Protocol):
 class _Process:
     """What its handles stand for."""
 
+    driver_settings: Mapping[str, str] = field(default_factory=dict)
     devices: dict[int, remote.Device] = field(default_factory=dict)
     kernels: dict[tuple[int, int], Kernel] = field(default_factory=dict)
     questions: Counter[Kernel] = field(default_factory=Counter)
@@ -94,13 +108,16 @@ class Launches:
         self._kernels: dict[object, Kernel] = {}
         self._processes = defaultdict[int, _Process](_Process)
 
-    def forget_process(self, process: int) -> None:
-        """Its handles mean nothing once it runs another executable."""
-        self._processes.pop(process, None)
+    def add_process(self, process: int, driver_settings: Mapping[str, str]) -> None:
+        """It replaces any with that number, whose handles mean nothing any more."""
+        self._processes[process] = _Process(driver_settings)
+
+    def settings_of(self, process: int) -> Mapping[str, str]:
+        return self._processes[process].driver_settings
 
     def answer(self, question: Question) -> None:
         handle, program = question.word(), question.word()
-        code, device, axes, *sides = struct.unpack("12Q", question.blob())
+        code, device, axes, *sides = struct.unpack("12Q", question.blob())  # see c/launches.c
         offset, whole, local = (tuple(sides[start : start + axes]) for start in (0, 3, 6))
         passed = None if local[0] == _NO_SIZE else local
         arguments = [
@@ -113,30 +130,37 @@ class Launches:
         kernel = process.kernels[code, device]
         if not kernel.subject:
             others = self._others(kernel)
-            question.answer(others.number, rule(False, others), "")
+            question.answer(others.number, others.number, rule(False, others), "")
             return
         launch = self._launch(kernel, whole, passed, offset, arguments)
+        launch.record.driver_settings = process.driver_settings
         process.questions[kernel] += 1
         crowd = None
-        if process.questions[kernel] >= self._policy.most_questions:
+        if process.questions[kernel] >= _MOST_QUESTIONS or not kernel.worth_asking:
             # A launch that is repeated often is soon among the sample, and gets a plan of its own.
             crowd = self._others(kernel)
             crowd.ask_after = crowd.launches + _SAMPLING + crowd.launches // _SAMPLING
-        copy = self._policy.copy(launch, question, arguments)
-        question.answer(launch.plan.number, rule(kernel.by_scalars, crowd), *copy or [""])
+        turn, copy = launch.plan, None
+        if turn.launches >= turn.ask_after:
+            launch.samples.append(turn := self._plans.new())
+            copy = self._policy.copy(launch, question, arguments)
+        question.answer(
+            launch.plan.number, turn.number, rule(kernel.by_scalars, crowd), *copy or [""]
+        )
 
     def records(self) -> Iterator[Record]:
         """Of those that ran, with their counts as they are now."""
-        most = self._policy.most_questions
         for kernel in self._kernels.values():
-            counted = [(launch.record, launch.plan) for launch in kernel.launches.values()]
+            launches = list(kernel.launches.values())
             if kernel.others:
-                reason = kernel.reason or f"past the limit of {most} distinct launches"
-                counted.append((Record(kernel.name, kernel.subject, reason=reason), kernel.others))
-            for record, plan in counted:
-                record.launches, record.device_us = plan.launches, plan.warm_us
-                if record.launches:
-                    yield record
+                reason = kernel.reason or f"past the limit of {_MOST_QUESTIONS} distinct launches"
+                record = Record(kernel.name, kernel.subject, reason=reason)
+                launches.append(Launch(kernel, record, kernel.others))
+            for launch in (launch for launch in launches if launch.launches):
+                record = launch.record
+                record.launches, record.device_us = launch.launches, launch.device_us
+                record.first_us = launch.samples[0].total_ns / 1000 if launch.samples else 0
+                yield record
 
     def _launch(
         self,
@@ -157,7 +181,7 @@ class Launches:
         if key not in kernel.launches:
             kernel.launches[key] = Launch(kernel, record, self._plans.new())
             if record.global_size:
-                self._policy.plan(kernel.launches[key])
+                kernel.worth_asking = self._policy.plan(kernel.launches[key])
         return kernel.launches[key]
 
     def _others(self, kernel: Kernel) -> Plan:

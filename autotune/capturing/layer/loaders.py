@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from autotune.capturing.layer import app_caches
@@ -14,6 +16,9 @@ _LOADER = "libOpenCL.so.1"
 _CUDA_LOADER = Path("/usr/local/cuda/lib64", _LOADER)
 _DISPATCH_SIZES = {"OpenCL 3": 148, "OpenCL 2.1": 139, "OpenCL 2": 137, "OpenCL 1.2": 109}
 _RTLD_DI_LINKMAP = 2
+_DRIVER_SETTING = re.compile(
+    "OCL_ICD_|OPENCL_VENDOR|POCL_|CL_CONFIG_|RUSTICL_|LP_CL|.*_VISIBLE_DEVICES"
+)
 
 
 def environment(address: str) -> dict[str, str]:
@@ -23,7 +28,7 @@ def environment(address: str) -> dict[str, str]:
             "`autotune run` needs Linux, and the layer that is compiled when the package is "
             "installed. Install the package again (pip install .)."
         )
-    variables = app_caches.environment() | _first_environment()
+    variables = app_caches.environment() | _first_environment(os.getpid())
     variables["AUTOTUNE_LAYER"] = address
     # The first layer is the nearest to the drivers, so any others see launches as written.
     variables["OPENCL_LAYERS"] = _joined(str(LIBRARY), variables.get("OPENCL_LAYERS"))
@@ -34,18 +39,26 @@ def environment(address: str) -> dict[str, str]:
     return variables
 
 
-def drivers_to_patch(loader: Path) -> list[str]:
+def driver_settings(variables: Sequence[str], process: int) -> dict[str, str]:
+    """Those of a process's NAME=VALUE that choose its drivers and devices."""
+    pairs = (variable.partition("=") for variable in variables)
+    settings = {name: value for name, _, value in pairs if _DRIVER_SETTING.match(name)}
+    if (drivers := settings.get("OCL_ICD_FILENAMES")) is not None:
+        first = _first_environment(process).get("OCL_ICD_FILENAMES", "")
+        paths = (first if first.startswith(f"{drivers}:") else drivers).split(":")
+        settings["OCL_ICD_FILENAMES"] = _joined(*(path for path in paths if path != str(LIBRARY)))
+    return settings
+
+
+def drivers_to_patch(loader: Path, settings: Mapping[str, str]) -> list[str]:
     """All that this loader will load, if it ignores layers."""
     if not _ignores_layers(loader):
         return []
-    # By our own environment, as the CUDA toolkit's loader cuts up the program's while it reads it.
-    drivers = os.environ.get("OCL_ICD_FILENAMES", "").split(":")
-    for file in sorted(
-        Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*.icd")
-    ):
+    drivers = settings.get("OCL_ICD_FILENAMES", "").split(":")
+    for file in sorted(Path(settings.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*.icd")):
         with contextlib.suppress(OSError):
             drivers.append(os.fsdecode(file.read_bytes()).strip())
-    return [driver for driver in dict.fromkeys(drivers) if driver not in ("", str(LIBRARY))]
+    return list(filter(None, dict.fromkeys(drivers)))
 
 
 def dispatch_size(platform_version: str) -> int:
@@ -72,9 +85,11 @@ def _system_loader() -> Path:
     return Path(os.fsdecode(link_map[1]))
 
 
-def _first_environment() -> dict[str, str]:
-    text = os.fsdecode(Path("/proc/self/environ").read_bytes())
-    pairs = (item.partition("=") for item in text.split("\0"))
+def _first_environment(process: int) -> dict[str, str]:
+    """As it was started. The CUDA toolkit's loader cuts a list of paths apart while it reads it."""
+    text = os.fsdecode(Path(f"/proc/{process}/environ").read_bytes())
+    mended = re.sub(r"\0(?=[^\0=]+\0)", ":", text)
+    pairs = (item.partition("=") for item in mended.split("\0"))
     return {name: value for name, _, value in pairs if name}
 
 

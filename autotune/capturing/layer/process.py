@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import shutil
 import signal
@@ -15,7 +16,7 @@ from autotune.errors import ProblemError
 
 _PASSED_ON = (
     signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2,
-    signal.SIGALRM, signal.SIGWINCH,
+    signal.SIGALRM, signal.SIGWINCH, *range(getattr(signal, "SIGRTMIN", signal.NSIG), signal.NSIG),
 )  # fmt: skip
 _IGNORED_BY_PYTHON = signal.SIGPIPE, signal.SIGXFSZ
 
@@ -23,11 +24,12 @@ _IGNORED_BY_PYTHON = signal.SIGPIPE, signal.SIGXFSZ
 @dataclass(frozen=True)
 class Ending:
     status: int  # negative for a signal
-    told_to_stop: bool  # we were too, and by more than Ctrl-C
+    told_to_stop: bool  # by a signal that was meant for us too, other than Ctrl-C
 
     def imitate(self) -> NoReturn:
         """End this process as the program ended."""
-        sys.stderr.flush()
+        with contextlib.suppress(OSError):
+            sys.stderr.flush()
         if self.status < 0:
             resource.setrlimit(
                 resource.RLIMIT_CORE, (0, 0)
@@ -39,11 +41,11 @@ class Ending:
 
 
 def command_for(words: Sequence[str], is_module: bool) -> list[str]:
-    """A file that ends in `.py` or is not executable is a Python script."""
+    """A file that ends in `.py`, or that nothing else could start, is a Python script."""
     name, file = words[0], Path(words[0])
     if is_module:
         return [sys.executable, "-m", *words]
-    if file.is_file() and (name.endswith(".py") or not os.access(file, os.X_OK)):
+    if file.is_file() and name.endswith(".py"):
         return [sys.executable, *words]
     if shutil.which(name):
         return list(words)
@@ -51,12 +53,18 @@ def command_for(words: Sequence[str], is_module: bool) -> list[str]:
         raise ProblemError(
             f"There is no program or file {name!r}. Check its name, or give its path."
         )
-    return [f"./{name}", *words[1:]]
+    if os.access(file, os.X_OK):
+        return [f"./{name}", *words[1:]]
+    with contextlib.suppress(OSError), file.open("rb") as start:
+        if re.match(rb"\x7fELF|#!(?!.*python)", start.readline(256)):
+            raise ProblemError(f"{name} is not executable. Run `chmod +x` on it.")
+    return [sys.executable, *words]
 
 
 def run(command: Sequence[str], environment: Mapping[str, str]) -> Ending:
     """It shares our files, terminal and process group, and gets the signals that we get."""
     numbers = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, no exit status is kept
     witness, received, process = _Witness(), [], 0
 
     def pass_on(number: int, _: object) -> None:
@@ -74,13 +82,13 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> Ending:
             )
         except OSError as error:
             raise ProblemError(
-                f"Cannot start {command[0]}: {error.strerror}. A script needs a first line with #!."
+                f"Cannot start {command[0]}: {error.strerror}. For a script, check the #! line."
             ) from None
         for early in received:  # while it was starting
             os.kill(process, early)
         os.waitid(os.P_PID, process, os.WEXITED | os.WNOWAIT)  # its number stays ours to signal
     status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
-    return Ending(status, bool({signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM} & {*received}))
+    return Ending(status, signal.SIGTERM in received or -status in {*received} - {signal.SIGINT})
 
 
 class _Witness:

@@ -56,14 +56,23 @@ class Server:
         programs, word = self._programs, question.word
         match Topic(word()):
             case Topic.HELLO:
-                self.launches.forget_process(question.process)
-                question.answer(self._timing, self._plans.size, self._plans.path)
+                variables = list(iter(question.text, ""))
+                settings = loaders.driver_settings(variables, question.process)
+                self.launches.add_process(question.process, settings)
+                question.answer(self._timing, self._plans.path, self._plans.size)
             case Topic.LAYER:
                 self.attached = True
                 question.answer(0)
             case Topic.LOADER:
                 loader = Path(f"/proc/{question.process}/cwd", question.text())
-                question.answer(0, "\n".join(loaders.drivers_to_patch(loader)))
+                question.answer(
+                    0,
+                    "\n".join(
+                        loaders.drivers_to_patch(
+                            loader, self.launches.settings_of(question.process)
+                        )
+                    ),
+                )
             case Topic.PLATFORM:
                 self.attached = True
                 question.answer(loaders.dispatch_size(question.text()))

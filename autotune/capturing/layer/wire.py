@@ -107,20 +107,12 @@ class Plan(ctypes.Structure):
         ("launches", ctypes.c_uint64),
         ("timed", ctypes.c_uint64),
         ("total_ns", ctypes.c_uint64),
-        ("first_ns", ctypes.c_uint64),
     )
     number: int
 
     def change_to(self, local_size: Size | None) -> None:
         self.local = three(local_size) if local_size else (0, 0, 0)
         self.changed = True
-
-    @property
-    def warm_us(self) -> float:
-        """Of all launches together. The first is often slow, and counts like the others."""
-        if self.timed > 1:
-            return float((self.total_ns - self.first_ns) / (self.timed - 1) * self.launches / 1000)
-        return float(self.total_ns * self.launches / 1000)
 
 
 class Plans:

@@ -78,9 +78,9 @@ def test_a_frequent_launch_is_found_among_very_many(app, store):
     store(entry((24,), "3:1.00"))
     done = app(f"""
         tell, out = build({TELL!r}), zeros(1)
-        for whole in range(1000, 3000): tell(queue, (whole,), (1,), out)
+        for whole in range(1000, 4000): tell(queue, (whole,), (1,), out)
         print([told(tell, (24,), (4,)) for _ in range(300)][-1])""").run()
-    others = next(line for line in done.lines if "past the limit of 256" in line["note"])
+    others = next(line for line in done.lines if "past the limit of 1024" in line["note"])
     assert done.stdout == "3\n" and others["launches"] > 1500
 
 

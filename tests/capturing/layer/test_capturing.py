@@ -43,7 +43,9 @@ def test_both_ways_of_capturing_give_the_same_record(captured, queue, device):
 
     def plain(record):
         picture, sampler, a, same, room, n = record.inputs[0]
-        fields = vars(record) | {"device_us": 0, "subject": None, "inputs": None}
+        fields = vars(record) | dict.fromkeys(
+            ["device_us", "first_us", "driver_settings", "subject", "inputs"]
+        )
         subject = record.subject.identity, record.subject.device.name, record.subject.limits
         image = picture.pixels.tolist(), picture.channel_order, picture.channel_type
         return (
@@ -64,7 +66,42 @@ def test_the_first_launch_and_a_late_one_are_copied_as_they_were_before(captured
     (record,) = captured(f"""
         add, y = build({ADD!r}), zeros(8)
         for _ in range(40): add(queue, (8,), None, y, np.float32(1))""")
-    assert record.launches == 40 and record.device_us > 0 and first_values(record) == [31, 0]
+    assert record.launches == 40 and record.device_us > 0 and {0, 31} <= {*first_values(record)}
+
+
+def test_a_turn_that_does_far_more_work_is_the_one_to_tune(captured):
+    text = (
+        "kernel void work(global float *y, int n) { for (int k = 0; k < n; k++) y[0] = sin(y[0]); }"
+    )
+    (record,) = captured(f"""
+        work, y = build({text!r}), floats(1)
+        for turn in range(1, 40): work(queue, (1,), None, y, np.int32(10**6 if 3 <= turn <= 7 else 1)).wait()""")
+    assert record.inputs[0][1] == np.int32(10**6).tobytes() and len(record.inputs) == 3
+
+
+def test_a_launch_is_timed_although_the_program_drops_its_event(app, runtime):
+    program = app(f"for _ in range(3): build({SPIN!r})(queue, (64,), None, zeros(64))")
+    assert program.run(env={"PYOPENCL_CTX": runtime.platform.name[:8]}).summary["device_us"] > 0
+
+
+def test_a_scalar_that_equals_a_dead_handle_is_a_scalar(captured):
+    text = "kernel void put(global ulong *y, ulong n) { y[0] = n; }"
+    (record,) = captured(f"""
+        put, y = build({text!r}), zeros(2)
+        put(queue, (1,), None, y, np.uint64(zeros(2).int_ptr))""")
+    assert isinstance(record.inputs[0][1], bytes)
+
+
+def test_copies_that_wait_in_a_queue_count_towards_the_cap(captured):
+    records = captured(
+        f"""
+        add, y, gate = build({ADD!r}), zeros(4096), cl.UserEvent(context)
+        for turn in range(9): add(queue, (2**turn,), None, y, np.float32(1), wait_for=[gate])
+        assert open("/proc/self/maps").read().count("(deleted)") - 1 <= 2
+        gate.set_status(0)""",
+        max_bytes=2 * (4096 + 16384),
+    )
+    assert sum(bool(record.inputs) for record in records) == 2
 
 
 def test_a_copy_waits_for_what_its_launch_waits_for(captured):
@@ -166,7 +203,7 @@ def test_only_this_user_gets_an_answer(monkeypatch, is_ours):
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(f"\0{listening.address}")
         try:
-            client.sendall(np.uint64(server.Topic.HELLO).tobytes())
+            client.sendall(np.uint64(server.Topic.LAYER).tobytes())
             answered = bool(client.recv(8))
         except ConnectionError:
             answered = False

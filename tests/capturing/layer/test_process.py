@@ -24,11 +24,25 @@ def test_arguments_output_and_exit_status_are_the_programs(python, cli, tmp_path
         assert done.stdout == plain.stdout and plain.stderr[-20:] in done.stderr
 
 
+@pytest.mark.parametrize("before", ['trap "" CHLD', "exec 2>/dev/full"])
+@pytest.mark.parametrize("options", [[], ["--tune"]])
+def test_the_exit_status_comes_through_odd_surroundings(before, options):
+    command = ["bash", "-c", f'{before}; exec "$@"', "-", *RUN, *options, "sh", "-c", "exit 7"]
+    assert subprocess.run(command).returncode == 7
+
+
 def test_a_script_needs_no_suffix_and_an_executable_no_folder(cli, tmp_path):
-    (tmp_path / "script").write_text("print('python')")
+    (tmp_path / "plain").write_text("print('python')")
+    (tmp_path / "echo").write_text("some notes")
     (tmp_path / "tool").write_text("#!/bin/sh\necho shell")
     (tmp_path / "tool").chmod(0o700)
-    assert [cli("run", name).stdout for name in ("script", "tool")] == ["python\n", "shell\n"]
+    assert [cli("run", name).stdout for name in ("plain", "tool", "echo")] == [
+        "python\n",
+        "shell\n",
+        "\n",
+    ]
+    (tmp_path / "tool").chmod(0o600)
+    assert "chmod +x" in cli("run", "tool", status=1).stderr
     assert "no program or file 'absent'" in cli("run", "absent", status=1).stderr
 
 

@@ -3,10 +3,7 @@
 // Nothing blocks, as the launch may wait for a user event. Each command waits for the one before,
 // and the launch for the last, which also keeps the order on an out-of-order queue.
 
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "layer.h"
 
@@ -78,13 +75,9 @@ static void unmap(cl_event event, cl_int status, void *header)
 
 void copy_arguments(Question *question, cl_command_queue queue, Waits *waits)
 {
-    char path[PATH_MAX];
-    const int file = hear_text(question, path, sizeof path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0) return;
-    const size_t size = hear(question);
-    char *map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    if (map == MAP_FAILED) return;
+    size_t size;
+    char *map = hear_file(question, &size);
+    if (!map) return;
     ((Header *)map)->size = size;
 
     bool complete = true;

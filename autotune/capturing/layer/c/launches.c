@@ -30,13 +30,14 @@ static Plan *plan_for(
     say_bytes(&question, launch, sizeof *launch);
     say_arguments(&question, kernel);
     number = answer(&question);
+    const Word this_once = hear(&question);  // another plan, if this launch is to be timed apart
     rule = hear(&question);
     if (question.socket < 0) return NULL;
     remember(RULE, subject, rule);
     remember(PLAN, key_of(launch, kernel, rule), number);
     copy_arguments(&question, queue, waits);
     hang_up(&question);
-    return number ? &plans[number] : NULL;
+    return &plans[this_once];
 }
 
 cl_int on_clEnqueueNDRangeKernel(

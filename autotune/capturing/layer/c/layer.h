@@ -44,7 +44,7 @@ typedef struct {
     _Atomic Word changed;  // launch with `local`, or with no size if that is all 0
     size_t local[3];
     _Atomic Word ask_after;  // this many launches
-    _Atomic Word launches, timed, total_ns, first_ns;
+    _Atomic Word launches, timed, total_ns;
 } Plan;
 
 extern Plan *plans;
@@ -59,6 +59,7 @@ void say_text(Question *question, const char *text);
 Word answer(Question *question);  // its first word; more may be heard after it
 Word hear(Question *question);
 bool hear_text(Question *question, char *text, size_t room);
+void *hear_file(Question *question, size_t *size);  // mapped, or NULL
 void hang_up(Question *question);
 Word last_answer(Question *question);  // of one word, after which it hangs up
 

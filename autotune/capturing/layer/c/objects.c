@@ -2,8 +2,13 @@
 
 #include "layer.h"
 
+static void forget(cl_mem memory, void *nothing) { remember(OBJECT, (Word)memory, UNSET); }
+
 static void *note(Table table, Word value, void *handle)
 {
+    // A scalar that happens to equal a dead handle must not be copied as if it were memory.
+    if (handle && timing && value == MEMORY)
+        CALL(clSetMemObjectDestructorCallback, handle, forget, NULL);
     if (handle) remember(table, (Word)handle, value);
     return handle;
 }

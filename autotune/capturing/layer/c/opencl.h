@@ -21,6 +21,7 @@ typedef struct _cl_event *cl_event;
 typedef struct _cl_image_format cl_image_format;
 typedef struct _cl_image_desc cl_image_desc;
 typedef void OnBuilt(cl_program, void *);
+typedef void OnDestroyed(cl_mem, void *);
 typedef void OnEvent(cl_event, cl_int, void *);
 
 // Named as in OpenCL, without the CL_.
@@ -46,6 +47,7 @@ typedef void OnEvent(cl_event, cl_int, void *);
     X(39, cl_int, clGetKernelInfo, cl_kernel, INFO) \
     X(40, cl_int, clGetKernelWorkGroupInfo, cl_kernel, cl_device_id, INFO) \
     X(42, cl_int, clGetEventInfo, cl_event, INFO) \
+    X(43, cl_int, clRetainEvent, cl_event) \
     X(44, cl_int, clReleaseEvent, cl_event) \
     X(48, cl_int, clEnqueueReadBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *, \
       EVENTS) \
@@ -55,7 +57,8 @@ typedef void OnEvent(cl_event, cl_int, void *);
       size_t, void *, EVENTS) \
     X(54, cl_int, clEnqueueCopyImageToBuffer, cl_command_queue, cl_mem, cl_mem, SIZE, SIZE, \
       size_t, EVENTS) \
-    X(81, cl_int, clSetEventCallback, cl_event, cl_int, OnEvent *, void *)
+    X(81, cl_int, clSetEventCallback, cl_event, cl_int, OnEvent *, void *) \
+    X(83, cl_int, clSetMemObjectDestructorCallback, cl_mem, OnDestroyed *, void *)
 
 #define HOOKED(X) \
     X(9, cl_command_queue, clCreateCommandQueue, cl_context, cl_device_id, cl_ulong, cl_int *) \

@@ -27,15 +27,13 @@ void greet_parent(void)
     strncpy(address.sun_path + 1, name, sizeof address.sun_path - 2);  // an abstract address
     connected = true;
 
-    char path[PATH_MAX];
     Question question = ask(HELLO);
+    for (char **variable = environ; *variable; variable++) say_text(&question, *variable);
+    say_text(&question, "");
     timing = answer(&question);
-    const size_t size = hear(&question);
-    const int file = hear_text(&question, path, sizeof path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    plans = hear_file(&question, &(size_t){0});
+    connected = plans;
     hang_up(&question);
-    plans = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    connected = plans != MAP_FAILED;
-    if (file >= 0) close(file);
     if (timing) atexit(await_timings);
 }
 
@@ -115,6 +113,16 @@ bool hear_text(Question *question, char *text, size_t room)
     if (!transfer(question, text, size, false)) return false;
     text[size] = '\0';
     return size;
+}
+
+void *hear_file(Question *question, size_t *size)
+{
+    char path[PATH_MAX];
+    const int file = hear_text(question, path, sizeof path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (file < 0) return NULL;
+    void *map = mmap(NULL, *size = hear(question), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return map == MAP_FAILED ? NULL : map;
 }
 
 // Before it answers, the parent may call any clGet...Info function, by its place in the table.

@@ -24,15 +24,17 @@ static void add_time(cl_event event, cl_int status, void *data)
         !CALL(clGetEventProfilingInfo, event, PROFILING_COMMAND_END, sizeof end, &end, NULL) &&
         end >= start) {
         plan->total_ns += end - start;
-        if (plan->timed++ == 0) plan->first_ns = end - start;
+        plan->timed++;
     }
+    CALL(clReleaseEvent, event);
     untimed--;
 }
 
 void time_launch(cl_event event, Plan *plan)
 {
     untimed++;
-    if (CALL(clSetEventCallback, event, COMPLETE, add_time, plan)) untimed--;
+    CALL(clRetainEvent, event);  // Intel's runtime forgets the times of one that nobody holds
+    if (CALL(clSetEventCallback, event, COMPLETE, add_time, plan)) add_time(event, -1, plan);
 }
 
 // A driver may call back some time after the program has seen the launch end.
