@@ -1,6 +1,5 @@
 """What `autotune run` does to a program's launch, and why."""
 
-import math
 from dataclasses import dataclass, replace
 
 from autotune.cache.choice import Chooser
@@ -95,10 +94,7 @@ def _inferred(chooser: Chooser, global_size: Size, passed: Size | None) -> Chang
         return Change(NO_GAIN)
     if not evidence.keeps_bits([passed, size]):
         return Change("not known to give the same bits")
-    before_us = (
-        entry.time_us(passed, variant) * math.prod(global_size) / math.prod(entry.global_size)
-    )
-    return Change("", size, max(speedup, 1), before_us, inferred=True)
+    return Change("", size, max(speedup, 1), inferred=True)
 
 
 def _speedup(run: Pair, before: Size | None, after: Size | None) -> float:
