@@ -23,6 +23,7 @@ from autotune.worker.system import enable_bundled_runtime
 if TYPE_CHECKING:
     from autotune.candidate import Candidate
     from autotune.capturing.python.recorder import capture
+    from autotune.capturing.python.tuned import tuned
     from autotune.opencl.arguments import Image, Sampler
     from autotune.opencl.capacity import require_memory
     from autotune.problem import Problem
@@ -54,6 +55,7 @@ __all__ = [
     "require_memory",
     "shutdown",
     "tune",
+    "tuned",
     "use_cache",
 ]
 
@@ -69,6 +71,7 @@ _LAZY = {
     "require_memory": "opencl.capacity",
     "shutdown": "worker.pool",
     "tune": "tuning.tune",
+    "tuned": "capturing.python.tuned",
 }
 
 

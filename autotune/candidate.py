@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
-from autotune.sizes import Size, format_size
+from autotune.sizes import Size, divides, format_size
 
 Value = int | float | str
 Status = Literal["ok", "pruned", "wrong", "refused", "crashed", "timeout", "build_failed"]
@@ -58,6 +58,12 @@ class Trial:
         """The kernel ran and misbehaved, so other sizes are suspect too."""
         merely_slow = bool(self.samples_us)  # it ended, rightly, but past the user's timeout
         return self.status in ("wrong", "crashed", "timeout") and not merely_slow
+
+    @property
+    def is_split(self) -> bool:
+        """It ran in several parts, as its local size does not divide the global size."""
+        sizes = self.candidate.local_size, self.launch_size
+        return all(sizes) and not divides(*sizes)
 
     @property
     def broke_out(self) -> bool:

@@ -29,6 +29,7 @@ class Problem:
     observe: Callable[[list[Any]], Any] | None = None
     where: Callable[[Candidate], Any] | None = None
     pad: Any = False
+    split: bool = False
     grid: Callable[[Candidate], Any] | None = None
     parameters: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     defines: Callable[[Candidate], Mapping[str, Value]] | None = None
@@ -57,6 +58,11 @@ class Problem:
                 _refuse(name, "a number from 0 up", value)
         pad = self.pad if isinstance(self.pad, Iterable) else [self.pad] * len(self.global_size)
         settle("pad", self._per_axis(tuple(map(bool, pad)), "pad"))
+        if self.split and (any(self.pad) or self.follows_size):
+            raise ProblemError(
+                "A split launch has no `pad` or `grid`, and its arguments and macros cannot "
+                "follow the local size. Leave out either those or `split`."
+            )
         if self.global_offset is not None:
             offset = as_size(self.global_offset, "global offset", least=0)
             settle("global_offset", self._per_axis(offset, "global_offset"))
@@ -135,6 +141,10 @@ class Problem:
             if type(whole) is tuple and len(whole) == len(self.pad) and type(whole[0]) is int:
                 return 0 not in whole and divides(candidate.local_size, whole)
         return divides(candidate.local_size, self.launch_size(candidate))
+
+    def covered_by(self, candidate: Candidate) -> Size:
+        """The global size that this local size must divide, which for a split launch is itself."""
+        return candidate.local_size if self.split else self.launch_size(candidate)
 
     def pads(self, candidate: Candidate) -> bool:
         """The global size must be rounded up for this candidate."""

@@ -11,6 +11,9 @@ Size = tuple[int, ...]
 
 DEFAULT_LAUNCH = "default"  # the local size None, as text
 
+_NEAR_FACTOR = 16
+_ENOUGH_ITEMS, _ENOUGH_SIDE = 1 << 22, 1024  # to fill any device; for any group's side
+
 
 def as_size(value: Any, what: str, least: int = 1) -> Size:
     """Turn an integer, or a sequence of up to three, into a tuple of plain ints."""
@@ -53,6 +56,20 @@ def three(size: Size) -> Size:
 def distance(a: Size, b: Size) -> float:
     """In doublings, summed over the axes."""
     return sum(abs(math.log2(x / y)) for x, y in zip(a, b, strict=True))
+
+
+def are_near(a: Size, b: Size) -> bool:
+    """What is fast at one of these global sizes says something about the other.
+
+    They differ less than 16-fold, in all and on each axis, up to where growth stops mattering.
+    """
+
+    def alike(x: int, y: int, enough: int) -> bool:
+        return min(max(x, y), enough) < _NEAR_FACTOR * min(x, y)
+
+    sides = zip(a, b, strict=True)
+    items = alike(math.prod(a), math.prod(b), _ENOUGH_ITEMS)
+    return items and all(alike(x, y, _ENOUGH_SIDE) for x, y in sides)
 
 
 def round_up(global_size: Size, local_size: Size, pad: tuple[bool, ...]) -> Size:

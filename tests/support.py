@@ -94,7 +94,7 @@ def entry(global_size, right, wrong="", **changes):
     """An entry with invented timings, of a blind kernel unless some size is wrong."""
     plain = Entry(
         kernel="twice", code="c0de", macros={}, driver="1.0", traits={}, global_size=global_size,
-        arguments="a", free_integers=False, comparison="", variants=[Variant({}, right, wrong)], as_fast="", other_bits="", disputed="",
+        arguments="a", free_integers=False, comparison="", variants=[Variant({}, right, wrong)], chosen="", as_fast="", other_bits="", disputed="",
         went_wrong=bool(wrong), restricted=bool(wrong), default_wins=False, default_us=20.0,
         pad=[False] * len(global_size), kind="group-aware" if wrong else "blind", grid=False,
         follows_size=False, required=False, kernel_limit=256, multiple=32, local_bytes=0,

@@ -2,18 +2,18 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from autotune.cache.changes import Change, change_for
+from autotune.cache.changes import Change, Request, change_for
 from autotune.cache.choice import Chooser, Origin
 from autotune.cache.entry import Entry
 from autotune.cache.trust import Evidence
 from autotune.errors import NoSafeSizeError
 from autotune.kernel.code import Code, Macros
 from autotune.opencl.devices import DeviceInfo
-from autotune.sizes import Size, distance, divides, round_up
+from autotune.sizes import Size, distance, divides, format_size, round_up
 from autotune.space.limits import Limits
 
 
@@ -40,21 +40,74 @@ class Answers:
         code: Code,
         device: DeviceInfo,
         limits: Limits | None,
+        similar: Sequence[Entry] = (),
     ) -> None:
-        """`own` entries are this device's. `code` and `limits` are those of the caller's build."""
+        """`own` entries are this device's, and `similar` those of the device most like it.
+
+        `code` and `limits` are those of the caller's build.
+        """
         self._own, self._foreign, self._code, self._device = own, foreign, code, device
         self._source_is_blind = functools.cache(self._read_source)
         self._choosers = {(): self._make_chooser({}, limits)}
         self._chooser = self._choosers[()]
-        self.memos: dict[str, dict[Any, Any]] = defaultdict(dict)  # for each kind of question
+        self._lender = None
+        if similar and not own:
+            # With no driver in common, each of its sizes is checked against this device's limits.
+            lender = Answers(similar, foreign, code, replace(device, driver=""), limits)
+            self._lender = None if lender._chooser.evidence.group_aware else lender
+        self.memos: dict[object, dict[Any, Any]] = defaultdict(dict)  # for each kind of question
 
-    def local_size(self, global_size: Size) -> Size | None:
-        return self._chooser.local_size(global_size)[0]
+    def local_size(self, global_size: Size, default: Size | None = None) -> Size | None:
+        return self._first_of(Answers._own_size, global_size, default).local_size
 
-    def change(self, global_size: Size, passed: Size | None, arguments: str) -> Change:
-        return change_for(self._chooser, global_size, passed, arguments)
+    def launch(self, global_size: Size, default: Size | None = None) -> Launch:
+        return self._first_of(Answers._own_launch, global_size, default)
 
-    def launch(self, global_size: Size) -> Launch:
+    def change(self, request: Request) -> Change:
+        """Another device's size replaces only None: a program's own may suit this one better."""
+        change = change_for(self._chooser, request)
+        if self._lender and not request.passed:
+            borrowed = change_for(self._lender._chooser, request)
+            return change if borrowed.reason else Change("", borrowed.local_size, origin="borrowed")
+        return change
+
+    def _first_of(
+        self, question: Callable[["Answers", Size], Launch], global_size: Size, default: Size | None
+    ) -> Launch:
+        """This device's answer or a borrowed one; else the caller's default; else the driver's."""
+        try:
+            launch = question(self._lender or self, global_size)
+        except NoSafeSizeError:
+            if default and self._allows(default, global_size):
+                return Launch(default, global_size)
+            raise
+        if launch.origin != "default":
+            return replace(launch, origin="borrowed") if self._lender else launch
+        if not default or launch.local_size:  # the latter is a required size
+            return launch
+        if self._allows(default, global_size):
+            return replace(launch, local_size=default)
+        if not (self._own or self._source_is_blind()):
+            objections = "; ".join(self._chooser.limits.objections(default, global_size))
+            raise NoSafeSizeError(
+                f"The default size {format_size(default)} cannot be used: {objections}. The kernel "
+                "depends on its local size, so tune it, or pass another default."
+            )
+        return launch
+
+    def _allows(self, default: Size, global_size: Size) -> bool:
+        chooser = self._chooser
+        return not (
+            chooser.limits.objections(default, global_size) or chooser.evidence.is_wrong(default)
+        )
+
+    def _own_size(self, global_size: Size) -> Launch:
+        size, origin = self._chooser.local_size(global_size)
+        return Launch(size, global_size, origin=origin)
+
+    def _own_launch(self, global_size: Size) -> Launch:
+        if size := self._chooser.chosen(global_size):
+            return Launch(size, global_size, origin="manual")
         for macros in self._variants_at(global_size):
             if found := self._chooser_for(macros).tuned_launch(global_size):
                 local_size, launch_size, origin = found

@@ -14,7 +14,7 @@ from autotune.space.limits import Limits, combine
 if TYPE_CHECKING:
     from autotune.cache.inference import Atlas
 
-Origin = Literal["measured", "inferred", "default"]
+Origin = Literal["measured", "manual", "inferred", "borrowed", "default"]
 
 _FAR_SLOWER = 2  # than the default launch
 
@@ -28,6 +28,8 @@ class Chooser:
 
     def local_size(self, global_size: Size) -> tuple[Size | None, Origin]:
         """What can be launched with exactly this global size."""
+        if size := self.chosen(global_size):
+            return size, "manual"
         for entry, seen, origin in self.tuned(global_size):
             if self.evidence.default_won(entry, self.device.driver):
                 return None, origin
@@ -40,6 +42,17 @@ class Chooser:
         if size := self._inferred(global_size):
             return size, "inferred"
         return self.last_resort(global_size), "default"
+
+    def chosen(self, global_size: Size) -> Size | None:
+        size = self.evidence.chosen(global_size)
+        return size if size and not self.limits.objections(size, global_size) else None
+
+    def split(self, global_size: Size) -> Size | None:
+        """At a global size that was not tuned, a shape that promises more than any divisor."""
+        if self.evidence.prefers_checked or not (atlas := self._atlas(len(global_size))):
+            return None
+        near = atlas.around(global_size)
+        return near.best_split(global_size) if near.reaches(global_size) else None
 
     def tuned_launch(self, global_size: Size) -> tuple[Size | None, Size, Origin] | None:
         """The best local size at a tuned global size, and the global size that it ran with."""
@@ -97,10 +110,11 @@ class Chooser:
             size = near.best_of(near.checked.fitting(global_size, None), global_size)
             size = size or near.best_of(atlas.checked.fitting(global_size, None), global_size)
         if not self.evidence.group_aware:
-            return size or near.best_legal(global_size)
+            return size or (near.best_legal(global_size) if near.reaches(global_size) else None)
         # Only a tiny size may fit, where the driver has better ones.
         is_slow = size and near.lost_to_default(size, _FAR_SLOWER)
-        return None if is_slow and self._allows_default(global_size) else size
+        is_doubtful = is_slow or not near.reaches(global_size)
+        return None if is_doubtful and self._allows_default(global_size) else size
 
     def _allows_default(self, global_size: Size) -> bool:
         if not self.evidence.group_aware:

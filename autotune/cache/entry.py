@@ -6,10 +6,12 @@ import re
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple, get_origin
 
 from autotune.kernel.code import Macros, digest_of
+from autotune.opencl.devices import DeviceInfo
 from autotune.sizes import Size, format_size
 
 _LISTING = re.compile(r"[0-9x:@. ]*")
@@ -80,6 +82,7 @@ class Entry:
     comparison: str  # a digest of how the output was compared; empty for all of it, by default
     # What was seen
     variants: list[Variant]  # the winner is the first size of the first
+    chosen: str  # a size that was set by hand; such an entry has no others
     as_fast: str  # right launches that the finals could not tell from the winner
     other_bits: str  # right launches whose bits differ from those of a reference that repeats
     disputed: str  # sizes that disagreed with nothing to say which is right
@@ -104,7 +107,7 @@ class Entry:
     def key(self) -> tuple[object, ...]:
         """Equal for runs that tuned the same thing, although perhaps on other inputs."""
         own, tuned = sorted(self.macros.items()), sorted(self.variants[0].macros)
-        return self.code, str(own), str(tuned), self.driver, self.global_size
+        return self.code, str(own), str(tuned), self.driver, self.global_size, bool(self.chosen)
 
     @property
     def id(self) -> str:
@@ -114,6 +117,10 @@ class Entry:
     @cached_property
     def disputed_sizes(self) -> set[Size]:
         return _sizes(self.disputed)
+
+    @property
+    def chosen_size(self) -> Size | None:
+        return next(iter(_sizes(self.chosen)), None)
 
     @cached_property
     def wrong_sizes(self) -> set[Size]:
@@ -145,6 +152,7 @@ class Entry:
     def check(self) -> None:
         """Raise ValueError if a list of sizes is damaged."""
         _sizes(self.disputed)
+        _sizes(self.chosen)
         for variant in self.variants:
             variant.check()
 
@@ -169,6 +177,14 @@ class Entry:
         if not (sound and entry.variants and entry.multiple > 0):
             raise ValueError("an entry has no sizes")
         return entry
+
+
+def traits_of(device: DeviceInfo) -> dict[str, Any]:
+    return {name: getattr(device, name) for name in ("type", "compute_units", "global_bytes")}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def source_id(code: str, macros: Macros) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 from autotune.cache.landscape import Landscape
 from autotune.cache.trust import Pair, Portable
 from autotune.opencl.devices import DeviceInfo
+from autotune.search.constants import INFERENCE
 from autotune.search.prior import Hardware
-from autotune.sizes import Size
+from autotune.sizes import Size, are_near
 from autotune.space.limits import Limits, Sizes, combine
 
 Usable = Callable[[Pair], list[Portable]]  # a run's sizes that are trusted and legal today
@@ -93,6 +94,10 @@ class Neighbourhood:
     def checked(self) -> Checked:
         return Checked(self._pairs, self._usable)
 
+    def reaches(self, global_size: Size) -> bool:
+        """Further off, a small size may win only because there was too little work for more."""
+        return any(are_near(entry.global_size, global_size) for entry, _ in self._pairs)
+
     def best_of(self, sizes: Sizes, global_size: Size) -> Size | None:
         return self._landscape.best(sizes, global_size)[0] if len(sizes) else None
 
@@ -101,6 +106,20 @@ class Neighbourhood:
         sides = self._limits.sides(global_size, (False,) * 3)
         size, expected = self._landscape.best(combine(sides, self._most), global_size)
         return None if self._driver_does_better(global_size, sides[0], expected) else size
+
+    def best_split(self, global_size: Size) -> Size | None:
+        """A shape that is worth the further launches for its edges."""
+        sizes = combine(self._limits.sides(global_size, (False,) * 3, split=True), self._most)
+        parts = 2 ** (np.array(global_size) % sizes != 0).sum(axis=1)
+        if parts.max() == 1:
+            return None
+        entry, variant = self._pairs[0]
+        work = math.prod(global_size) / math.prod(entry.global_size)
+        part_us = INFERENCE.cpu_part_us if self._landscape.hardware.cpu else INFERENCE.gpu_part_us
+        extra = np.log1p((parts - 1) * part_us / (work * variant.seen[0].time_us))
+        size, expected = self._landscape.best(sizes[parts > 1], global_size, extra[parts > 1])
+        single = self._landscape.best(sizes[parts == 1], global_size)[1]
+        return size if expected < single - INFERENCE.split_log_time else None
 
     def lost_to_default(self, size: Size, ratio: float) -> bool:
         """In the nearest run, this size took that many times as long as the default launch."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autotune.cache.entry import Entry, Seen, Variant
 from autotune.search.constants import INFERENCE
@@ -50,14 +51,18 @@ class Landscape(NamedTuple):
         weights = (signal * solved).astype(np.float32)
         return cls(hardware, features, weights, slope=1 + slope * prior @ solved)
 
-    def best(self, sizes: Sizes, global_size: Size) -> tuple[Size, float]:
-        """The most promising of these sizes, and the posterior mean of its log time."""
+    def best(self, sizes: Sizes, global_size: Size, extra: ArrayLike = 0) -> tuple[Size, float]:
+        """The most promising of these sizes, and the posterior mean of its log time.
+
+        `extra` is a log time that each is known to add.
+        """
         features, prior = describe(sizes, global_size, self.hardware)
+        added = np.broadcast_to(np.asarray(extra, np.float32), prior.shape)
         if len(sizes) > (most := INFERENCE.shortlist_sizes):
-            rows = prior.argpartition(most)[:most]
-            sizes, features, prior = sizes[rows], features[:, rows], prior[rows]
+            rows = (prior + added).argpartition(most)[:most]
+            sizes, features, prior, added = sizes[rows], features[:, rows], prior[rows], added[rows]
         correlations = correlation(self.features, features)
-        mean = self.weights @ correlations + np.float32(self.slope) * soften(prior)
+        mean = self.weights @ correlations + np.float32(self.slope) * soften(prior) + added
         # Between two that promise the same, the one nearer to a measurement is the safer.
         row = (mean - INFERENCE.caution_log_time * correlations.max(axis=0)).argmin()
         return tuple(sizes[row].tolist()), float(mean[row])

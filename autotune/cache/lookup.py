@@ -8,6 +8,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pyopencl as cl
@@ -26,83 +27,110 @@ T = TypeVar("T")
 
 MAX_ANSWERS = 4096  # remembered for each kernel
 
+Folder = str | os.PathLike[str] | None
+
 _lock = threading.RLock()
-_snapshot = Snapshot()
+_snapshots: dict[Path | None, Snapshot] = {}  # by a library's own folder
 
 
 def best_local_size(
-    kernel: cl.Kernel | Source, global_size: Any, device: DeviceChoice = None
+    kernel: cl.Kernel | Source,
+    global_size: Any,
+    device: DeviceChoice = None,
+    default: Any = None,
+    cache: Folder = None,
 ) -> Size | None:
     """A local size that can be launched with exactly this global size, or None for the driver's.
 
-    `device` is needed only for a Source, or a kernel built for several. Raises NoSafeSizeError
-    where even the driver's choice may give wrong output.
+    `device` is needed only for a Source, or a kernel built for several. `default` is a size that
+    you know to be right, for where the cache has no answer. `cache` is a folder of your own, which
+    is read besides the user's. Raises NoSafeSizeError where even the driver's choice may give
+    wrong output.
     """
     try:
-        if device is None:
+        if device is None and default is None and cache is None:
             return kernel._autotune_sizes[global_size]  # type: ignore[union-attr, no-any-return]
-        return kernel._autotune_sizes_on[device][global_size]  # type: ignore[union-attr, no-any-return]
+        return kernel._autotune_sizes_with[device, default, cache][global_size]  # type: ignore[union-attr, no-any-return]
     except (AttributeError, KeyError, TypeError):
         pass
-    if not isinstance(global_size, Hashable):
-        return best_local_size(kernel, as_size(global_size, "global size"), device)
-    return _look_up(kernel, global_size, device, "_autotune_sizes", Answers.local_size)
+    if not (isinstance(global_size, Hashable) and isinstance(default, Hashable)):
+        whole, default = _as_sizes(global_size, default)
+        return best_local_size(kernel, whole, device, default, cache)
+    how = device, default, cache
+    return _look_up(kernel, global_size, how, "_autotune_sizes", Answers.local_size)
 
 
 def best_launch(
-    kernel: cl.Kernel | Source, global_size: Any, device: DeviceChoice = None
+    kernel: cl.Kernel | Source,
+    global_size: Any,
+    device: DeviceChoice = None,
+    default: Any = None,
+    cache: Folder = None,
 ) -> Launch:
     """The whole launch: local size, global size (padded, or from the grid) and macros.
 
     Takes and raises the same as `best_local_size`.
     """
     try:
-        if device is None:
+        if device is None and default is None and cache is None:
             return kernel._autotune_launches[global_size]  # type: ignore[union-attr, no-any-return]
-        return kernel._autotune_launches_on[device][global_size]  # type: ignore[union-attr, no-any-return]
+        return kernel._autotune_launches_with[device, default, cache][global_size]  # type: ignore[union-attr, no-any-return]
     except (AttributeError, KeyError, TypeError):
         pass
-    if not isinstance(global_size, Hashable):
-        return best_launch(kernel, as_size(global_size, "global size"), device)
-    return _look_up(kernel, global_size, device, "_autotune_launches", Answers.launch)
+    if not (isinstance(global_size, Hashable) and isinstance(default, Hashable)):
+        whole, default = _as_sizes(global_size, default)
+        return best_launch(kernel, whole, device, default, cache)
+    how = device, default, cache
+    return _look_up(kernel, global_size, how, "_autotune_launches", Answers.launch)
 
 
-def ask(subject: Subject, question: Callable[[Answers], T]) -> T:
+def ask(subject: Subject, question: Callable[[Answers], T], cache: Folder = None) -> T:
     """Put any question to a kernel's answers."""
+    folder = None if cache is None else Path(cache).absolute()
     with _lock:
-        return _snapshot.ask(subject, question)
+        if folder not in _snapshots:
+            _snapshots[folder] = Snapshot(folder)
+        return _snapshots[folder].ask(subject, question)
 
 
 def _look_up(
     kernel: Any,
     global_size: Any,
-    device: DeviceChoice,
+    how: tuple[DeviceChoice, Any, Folder],
     attribute: str,
-    question: Callable[[Answers, Size], T],
+    question: Callable[[Answers, Size, Size | None], T],
 ) -> T:
-    size = as_size(global_size, "global size")
-
+    device, given_default, cache = how
+    size, default = _as_sizes(global_size, given_default)
     key = global_size if isinstance(global_size, int) else size
 
     def remember(answers: Answers) -> T:
-        memo: dict[Any, T] = answers.memos[attribute]
+        memo: dict[Any, T] = answers.memos[attribute, default]
         if key not in memo:
             if len(memo) >= MAX_ANSWERS:
                 memo.clear()
-            memo[key] = question(answers, size)
+            memo[key] = question(answers, size, default)
         if isinstance(kernel, Source):  # read again each time, since its file may change
             pass
-        elif device is None:
+        elif how == (None, None, None):
             setattr(kernel, attribute, memo)
         else:
-            vars(kernel).setdefault(f"{attribute}_on", {})[device] = memo
+            vars(kernel).setdefault(f"{attribute}_with", {})[how] = memo
         return memo[key]
 
     with _lock:
-        return _snapshot.ask(_subject(kernel, device), remember)
+        return ask(subject_of(kernel, device), remember, cache)
 
 
-def _subject(kernel: Any, choice: DeviceChoice) -> Subject:
+def _as_sizes(global_size: Any, default: Any) -> tuple[Size, Size | None]:
+    whole = as_size(global_size, "global size")
+    size = None if default is None else as_size(default, "default size")
+    if size and len(size) != len(whole):
+        raise ProblemError(f"The default size needs {len(whole)} sides, but got {size}.")
+    return whole, size
+
+
+def subject_of(kernel: Any, choice: DeviceChoice) -> Subject:
     if not isinstance(kernel, cl.Kernel):
         return Subject(code_of(kernel), _select(choice, os.environ.get("PYOPENCL_CTX"))[0], None)
     # `program.name` makes a new kernel object each time, for the same code.
@@ -139,7 +167,8 @@ def _select(choice: DeviceChoice, pyopencl_ctx: str | None) -> tuple[DeviceInfo,
 
 def _forget() -> None:
     with _lock:
-        _snapshot.forget()
+        for snapshot in _snapshots.values():
+            snapshot.forget()
 
 
 store.on_change.append(_forget)

@@ -10,7 +10,7 @@ from autotune.cache.entry import Entry
 from autotune.cache.store import DeviceCache
 from autotune.cache.trust import Evidence
 from autotune.errors import ProblemError, StorageError
-from autotune.sizes import Size
+from autotune.sizes import Size, divides
 
 
 def read_all() -> tuple[list[DeviceCache], list[StorageError]]:
@@ -46,14 +46,19 @@ def _row(cache: DeviceCache, entry: Entry, evidence: Evidence) -> dict[str, Any]
     local_size, time_us = best[:2] if best else (None, None)
     if entry.launches_default and evidence.default_won(entry, entry.driver):
         local_size, time_us = None, entry.default_us
+    if entry.chosen:
+        local_size = evidence.chosen(entry.global_size)
+    launch_size = best.launch_size if best else None
     return {
         "device": cache.device,
         "kernel": entry.kernel,
         "id": entry.id,
         "kind": entry.kind,
         "global_size": entry.global_size,
-        "safe": best is not None,
+        "safe": bool(best or local_size),
         "local_size": local_size,
+        "split": bool(local_size and not divides(local_size, launch_size or entry.global_size)),
+        "manual": bool(entry.chosen),
         "macros": entry.variants[0].macros,
         "time_us": time_us,
         "driver": entry.driver,

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from autotune.cache import store
 from autotune.cache.answers import Answers
 from autotune.cache.entry import Entry
+from autotune.cache.store import DeviceCache
 from autotune.errors import StorageError
 from autotune.kernel.code import Code
 from autotune.opencl.devices import DeviceInfo
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from autotune.kernel.groups import GroupUse
 
 T = TypeVar("T")
+_ByDigest = dict[str, DeviceCache]
 
 _MAX_SUBJECTS = 256
 
@@ -42,10 +44,11 @@ class Subject:
 
 
 class Snapshot:
-    def __init__(self) -> None:
-        self._folder = Path()
+    def __init__(self, library_folder: Path | None = None) -> None:
+        """A library's own cache is read besides the user's, whose entries count as newer."""
+        self._library_folder, self._folder = library_folder, Path()
         self._stamps: dict[str, object] = {}  # of the folder, and of each file that was read
-        self._entries: dict[Path, dict[str, list[Entry]]] = {}  # by file and digest
+        self._entries: dict[Path, _ByDigest] = {}
         self._answers: dict[str, Answers] = {}
 
     def ask(self, subject: Subject, question: Callable[[Answers], T]) -> T:
@@ -69,20 +72,32 @@ class Snapshot:
             self._forget_answers()
         code, device, digest = subject.code, subject.device, subject.identity[0]
         self._folder = store.cache_dir()
-        self._watch(self._folder)
-        own = self._folder / store.DeviceCache(device.name, device.platform).file_name
-        others = [path for path in store.cache_files() if path != own]
-        foreign = [path for path in others if store.may_restrict(path, digest)]
+        folders = list(dict.fromkeys(filter(None, [self._library_folder, self._folder])))
+        for folder in folders:
+            self._watch(folder)
+        own_paths = [f / DeviceCache(device.name, device.platform).file_name for f in folders]
+        others = [path for f in folders for path in store.cache_files(f) if path not in own_paths]
 
-        def entries(*paths: Path) -> list[Entry]:
-            found = (entry for path in paths for entry in self._file(path).get(digest, ()))
-            return [entry for entry in found if entry.belongs_to(code.macros)]
+        def caches(paths: Iterable[Path]) -> Iterator[DeviceCache]:
+            for cache in filter(None, (self._file(path).get(digest) for path in paths)):
+                yield cache._replace(
+                    entries=[e for e in cache.entries if e.belongs_to(code.macros)]
+                )
 
-        answers = Answers(entries(own), entries(*foreign), code, device, subject.limits)
+        own = [entry for cache in caches(own_paths) for entry in cache.entries]
+        # Once this device is tuned, others matter only for what they saw go wrong.
+        known = list(caches(p for p in others if store.mentions(p, digest, restricted=bool(own))))
+        foreign = [entry for cache in known for entry in cache.entries]
+        similar: Sequence[Entry] = ()
+        if known and not own:
+            from autotune.cache.similarity import most_similar  # milliseconds to import
+
+            similar = most_similar(device, known)
+        answers = Answers(own, foreign, code, device, subject.limits, similar)
         self._answers[subject.key] = answers
         return answers
 
-    def _file(self, path: Path) -> dict[str, list[Entry]]:
+    def _file(self, path: Path) -> _ByDigest:
         if path not in self._entries:
             self._watch(path)
             self._entries[path] = _read(path, store.read)
@@ -112,13 +127,15 @@ def _stamp(path: str) -> object:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _read(path: Path, read: Callable[[Path], store.DeviceCache | None]) -> dict[str, list[Entry]]:
+def _read(path: Path, read: Callable[[Path], DeviceCache | None]) -> _ByDigest:
     by_digest = defaultdict(list)
     try:
         cache = read(path)
     except StorageError as error:
         warn_once(f"{error} Until then its kernels count as untuned.")
         return {}
-    for entry in cache.entries if cache else ():
+    if not cache:
+        return {}
+    for entry in cache.entries:
         by_digest[entry.code].append(entry)
-    return by_digest
+    return {digest: cache._replace(entries=entries) for digest, entries in by_digest.items()}

@@ -101,13 +101,15 @@ def read_whole(path: Path) -> DeviceCache | None:
     return cache
 
 
-def may_restrict(path: Path, digest: str) -> bool:
-    """False, without parsing it, for a file that has nothing against any size of this code."""
+def mentions(path: Path, digest: str, restricted: bool) -> bool:
+    """False, without parsing it, for a file with no entry for this code, or no `restricted` one."""
     try:
         text = path.read_bytes() if path.stat().st_size <= MAX_FILE_BYTES else b""
     except OSError:
         return True  # reading it will say why
-    return digest.encode() in text and re.search(rb'"restricted"\s*:\s*true', text) is not None
+    if digest.encode() not in text:
+        return False
+    return not restricted or re.search(rb'"restricted"\s*:\s*true', text) is not None
 
 
 def add(new: DeviceCache, by_date: bool = False, folder: Path | None = None) -> None:

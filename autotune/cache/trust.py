@@ -13,7 +13,7 @@ from typing import NamedTuple
 from autotune.cache.entry import Entry, Seen, Variant
 from autotune.errors import NoSafeSizeError
 from autotune.kernel.code import Macros
-from autotune.sizes import Size, format_size
+from autotune.sizes import Size, are_near, format_size
 
 Pair = tuple[Entry, Variant]
 
@@ -46,6 +46,7 @@ class Evidence:
         self.pairs = [pair for pair in self._pairs(reversed(own)) if pair[1].right]  # newest first
         self._objectors = [entry for entry in (*own, *foreign) if entry.went_wrong]
         self._wrong = {size for _, v in self._pairs(self._objectors) for size in v.wrong_sizes}
+        self._chosen = {entry.global_size: entry.chosen_size for entry in own if entry.chosen}
         self.prefers_checked = any(entry.restricted for entry in own) or self.group_aware
 
     @cached_property
@@ -59,6 +60,18 @@ class Evidence:
 
     def was_tuned(self, global_size: Size) -> bool:
         return global_size in self._pairs_at
+
+    def chosen(self, global_size: Size) -> Size | None:
+        """The size that the user set by hand, and so vouches for, unless a run saw it go wrong."""
+        size = self._chosen.get(global_size)
+        return size if size and not self.is_wrong(size) else None
+
+    def is_wrong(self, size: Size) -> bool:
+        return size in self._wrong
+
+    @cached_property
+    def allows_split(self) -> bool:
+        return not self.group_aware and any(entry.kind == "splittable" for entry in self._own)
 
     def tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen]]:
         """The sizes checked at this very global size that nothing speaks against, best first."""
@@ -112,11 +125,13 @@ class Evidence:
         """A kernel's required size is the only one that runs, so it needs only a clean record."""
         return size not in self._wrong | self._disputed and not self.is_disputed(global_size)
 
-    def objection_to_change(self, entry: Entry | None, passed: Size | None, arguments: str) -> str:
+    def objection_to_change(
+        self, entry: Entry | None, passed: Size | None, arguments: str, lenient: bool = False
+    ) -> str:
         """Why this run's sizes may not replace the one that a program passes; empty if they may.
 
         The program does not know of it, so all of a group-aware kernel's output must have matched
-        the default launch's.
+        the default launch's, unless the program itself asked for a `lenient` comparison.
         """
         if not self.group_aware:
             return ""
@@ -126,7 +141,7 @@ class Evidence:
             return "group-aware, and the program passes its own size"
         if not entry:
             return "group-aware, and no size was checked for this global size"
-        if entry.follows_size or entry.comparison or not entry.default_us:
+        if entry.follows_size or (entry.comparison and not lenient) or not entry.default_us:
             return "group-aware, and not compared whole with the default launch"
         return "" if entry.arguments == arguments else "group-aware, and tuned with other scalars"
 
@@ -144,6 +159,12 @@ class Evidence:
             and (entry.arguments == arguments if self.needs_scalars(passed) else entry.arguments)
             for entry, variant in self._pairs_at.get(global_size, ())
         )
+
+    def was_tuned_near(self, global_size: Size) -> bool:
+        """Another run would add little, or could change nothing."""
+        runs = (entry.global_size for entry, _ in self.pairs if entry.arguments)
+        near = (len(size) == len(global_size) and are_near(size, global_size) for size in runs)
+        return bool(self._objectors or self.chosen(global_size)) or any(near)
 
     def needs_scalars(self, passed: Size | None) -> bool:
         """Whether a program's launch may be changed depends on its scalars."""
@@ -237,7 +258,7 @@ def covers(entry: Entry, other: Entry) -> bool:
 
 
 def _proved_nothing(entry: Entry) -> bool:
-    return not (entry.went_wrong or entry.variants[0].right)
+    return not (entry.went_wrong or entry.chosen or entry.variants[0].right)
 
 
 def _are_extremes(checked: Sequence[Size], legal: Sequence[Size]) -> bool:

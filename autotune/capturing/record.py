@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autotune.cache import lookup
-from autotune.cache.changes import Change
+from autotune.cache.changes import Change, Request
 from autotune.cache.snapshot import Subject
 from autotune.sizes import Size
 
@@ -47,9 +47,10 @@ class Record:
 
     def change(self) -> Change:
         """What `autotune run` would do to it, by the cache as it is now."""
-        if not (self.subject and (whole := self.global_size)):
+        if not (self.subject and self.global_size):
             return Change(self.reason)
-        return lookup.ask(self.subject, lambda a: a.change(whole, self.local_size, self.scalars))
+        request = Request(self.global_size, self.local_size, self.scalars)
+        return lookup.ask(self.subject, lambda answers: answers.change(request))
 
 
 @dataclass(frozen=True)

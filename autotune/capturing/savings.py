@@ -7,11 +7,16 @@ from typing import TYPE_CHECKING
 
 from autotune.cache.changes import NO_GAIN, Change
 from autotune.capturing.record import ALREADY_TUNED, Record
-from autotune.sizes import Size
+from autotune.sizes import Size, divides
 
 if TYPE_CHECKING:
     from autotune.tuning.result import Result
 
+_ORIGINS = {
+    "inferred": "inferred from another global size",
+    "borrowed": "borrowed from another device",
+    "manual": "set by hand",
+}
 _FAR_SLOWER = 3
 _MOST_LINES = 4  # for one kernel and outcome, apart from launches that were tuned
 
@@ -26,6 +31,7 @@ class Saving:
     passed: Size | None
     driver_choice: Size | None  # where the program passes no size, if it is known
     faster: Size | None  # the best size known; None if there is none, or it is the driver's choice
+    split: bool  # that size does not divide the global size, so the launch has several parts
     changeable: bool  # the trust rules allow another size, if one is faster
     applied: bool
     note: str
@@ -72,13 +78,15 @@ def _warm_us(record: Record, change: Change) -> float:
 
 def _saving(record: Record, change: Change, before_us: float, note: str) -> Saving:
     offers = not change.reason or change.gains
+    faster = change.local_size if offers else None
     return Saving(
         kernel=record.kernel,
         device=record.subject.device.name if record.subject else "",
         global_size=record.global_size,
         passed=record.local_size,
         driver_choice=None,
-        faster=change.local_size if offers else None,
+        faster=faster,
+        split=bool(faster and not divides(faster, record.global_size or ())),
         changeable=record.is_changeable,
         applied=not change.reason,
         note=note,
@@ -103,7 +111,7 @@ def _note(record: Record, change: Change, result: "Result | None") -> str:
 
 
 def _origin(change: Change, usual: str) -> str:
-    return "inferred from another global size" if change.inferred else usual
+    return _ORIGINS.get(change.origin, usual)
 
 
 def _joined(savings: Sequence[Saving]) -> list[Saving]:
@@ -122,6 +130,7 @@ def _joined(savings: Sequence[Saving]) -> list[Saving]:
                 global_size=None,
                 passed=None,
                 faster=None,
+                split=False,
                 launches=sum(saving.launches for saving in group),
                 device_us=sum(saving.device_us for saving in group),
                 saved_us=sum(saving.saved_us for saving in group),

@@ -33,6 +33,8 @@ def tune_record(record: Record, settings: Settings, **fields: Any) -> Result:
         how = replace(settings, keep=hold, beyond_kernel_limit=beyond, for_program=True)
         return tune_with(problem_of(record, args, **fields | more), device, how)
 
+    can_split = record.subject.group_use.splittable and not fields.get("pad")
+    fields["split"] = can_split and fields.get("split", True)
     best, *others = record.inputs
     while True:
         try:

@@ -12,8 +12,11 @@ from autotune.cli import options as o
 from autotune.cli.output import err, format_time, out, plain, print_json, print_table
 from autotune.errors import ProblemError, StorageError
 from autotune.sizes import format_size, parse_size
+from autotune.targets.load import load, locate
 
-app = typer.Typer(help="Show, remove, merge and export the stored sizes.", no_args_is_help=True)
+app = typer.Typer(
+    help="Show, set, remove, merge and export the stored sizes.", no_args_is_help=True
+)
 
 
 @app.command("list")
@@ -30,6 +33,30 @@ def list_entries(as_json: o.Json = False) -> None:
         out.print(plain(f"{store.cache_dir()} holds no entries. Run `autotune tune` first."))
     if unreadable:
         raise typer.Exit(1)
+
+
+@app.command("set")
+def set_by_hand(
+    target: Annotated[str, typer.Argument(help=o.TARGET_HELP)],
+    local_size: Annotated[
+        str, typer.Option("--local", metavar="SIZE", help="Such as 32x8.", show_default=False)
+    ],
+    global_sizes: o.Global = None,
+    device: o.Device = None,
+    kernel: o.Kernel = None,
+    defines: o.Defines = None,
+    includes: o.Includes = None,
+    options: o.Options = None,
+) -> None:
+    """Store a size that you chose. It is checked for legality, but not run."""
+    from autotune.tuning.by_hand import set_size  # which the other commands do not need
+
+    flags = o.flags(kernel, global_sizes, None, defines, includes, options, None, None)
+    size = parse_size(local_size, "local size")
+    for problem in load(locate(target), flags):
+        name, info = set_size(problem, size, device)
+        whole = format_size(problem.global_size)
+        out.print(plain(f"{name} gets {format_size(size)} at {whole} on {info.name}."))
 
 
 @app.command()
@@ -103,10 +130,11 @@ def _row(record: dict[str, Any]) -> list[str]:
     tuned = record["tuned_at"][:10] + (
         "" if record["complete"] or record["disputed"] else " (partial)"
     )
+    winner += " (split)" * record["split"] + " (by hand)" * record["manual"]
     if not record["safe"]:
         winner = "none: sizes disagreed" if record["disputed"] else "none is safe"
     size = format_size(record["global_size"])
-    time = format_time(record["time_us"]) if record["safe"] else ""
+    time = format_time(record["time_us"]) if record["time_us"] else ""
     return [
         record["device"],
         record["kernel"],

@@ -32,7 +32,8 @@ Args = Annotated[
         "--arg",
         metavar="SPEC",
         help="One per argument of a .cl kernel: TYPE[COUNT], TYPE[COUNT]=VALUE, FILE.npy, a "
-        "number, 'local TYPE' or null. X, Y, Z and N stand for the global size: 'float[4*N]'.",
+        "number, 'local TYPE', 'image TYPE[X,Y]', sampler or null. Expressions may use X, Y, Z and "
+        "N (the global size), LX, LY, LZ and L (the local size), GROUPS and the --param names.",
     ),
 ]
 Defines = Annotated[list[str] | None, _option("-D", metavar="NAME=VALUE", help="Define a macro.")]
@@ -56,6 +57,28 @@ Keywords = Annotated[
 Pad = Annotated[
     bool, typer.Option("--pad", help="The kernel checks its bounds: round the global size up.")
 ]
+Split = Annotated[
+    bool, typer.Option("--split", help="Also try sizes that do not divide, launched in parts.")
+]
+Grid = Annotated[
+    str | None, _option("--grid", metavar="EXPR", help="The global size to launch, as in '64*L'.")
+]
+Where = Annotated[
+    list[str] | None,
+    _option("--where", metavar="EXPR", help="Only such sizes, as in 'L in (32, 64, 128)'."),
+]
+Macros = Annotated[
+    list[str] | None,
+    _option("--define", metavar="NAME=EXPR", help="A macro that follows the size, as in BLOCK=L."),
+]
+Observe = Annotated[
+    list[str] | None,
+    _option(
+        "--observe",
+        metavar="HOW:INDEX",
+        help="Compare only an argument's sum, min, max or sorted values.",
+    ),
+]
 Beyond = Annotated[
     bool,
     typer.Option("--beyond-kernel-limit", help="Also try sizes up to the device's group limit."),
@@ -72,6 +95,11 @@ def flags(
     params: list[str] | None,
     keywords: list[str] | None,
     seed: int = 0,
+    *,
+    grid: str | None = None,
+    where: list[str] | None = None,
+    macros: list[str] | None = None,
+    observe: list[str] | None = None,
     **overrides: Any,
 ) -> Flags:
     overrides["parameters"] = dict(map(_parameter, params)) if params else None
@@ -84,6 +112,10 @@ def flags(
             *(f"-I{i}" for i in includes or ()),
             *(options or ()),
         ],
+        grid=grid,
+        where=where or (),
+        defines=macros or (),
+        observe=observe or (),
         keywords=dict(map(parse_keyword, keywords or ())),
         overrides={k: v for k, v in overrides.items() if v is not None and v is not False},
         seed=seed,

@@ -117,6 +117,7 @@ def _row(saving: Saving, total_us: float) -> list[str]:
         whole, before = format_size(saving.global_size), format_size(saving.passed)
         before += f" ({format_size(saving.driver_choice)})" if saving.driver_choice else ""
         after = format_size(saving.faster) if saving.applied or saving.saved_us else ""
+        after += " split" * saving.split
     share = f"{saving.device_us / total_us:.1%}"
     saved = format_time(saving.saved_us) if saving.saved_us else ""
     return [saving.kernel, whole, str(saving.launches), share, before, after, saved, saving.note]

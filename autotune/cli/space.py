@@ -31,13 +31,19 @@ def space(
     params: o.Params = None,
     keywords: o.Keywords = None,
     pad: o.Pad = False,
+    split: o.Split = False,
+    grid: o.Grid = None,
+    where: o.Where = None,
+    macros: o.Macros = None,
+    observe: o.Observe = None,
     beyond_kernel_limit: o.Beyond = False,
     as_json: o.Json = False,
 ) -> None:
     """Count the legal local sizes, and show which limit binds."""
     flags = o.flags(
-        kernel, global_sizes, args, defines, includes, options, params, keywords, pad=pad
-    )
+        kernel, global_sizes, args, defines, includes, options, params, keywords,
+        grid=grid, where=where, macros=macros, observe=observe, pad=pad, split=split,
+    )  # fmt: skip
     size = parse_size(check, "local size") if check else None
     problems = list(load(locate(target), flags))
     reports = []

@@ -16,6 +16,8 @@ def print_result(result: Result) -> None:
     winner = _winner(result) if result.local_size else "the driver's choice (pass None)"
     if result.launch_size != result.global_size:
         winner += f", launched as {format_size(result.launch_size)}"
+    if result.split:
+        winner += ", as a split launch"
     lines = [
         (
             "Winner",

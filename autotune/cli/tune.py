@@ -40,6 +40,11 @@ def tune(
     params: o.Params = None,
     keywords: o.Keywords = None,
     pad: o.Pad = False,
+    split: o.Split = False,
+    grid: o.Grid = None,
+    where: o.Where = None,
+    macros: o.Macros = None,
+    observe: o.Observe = None,
     reference: Annotated[
         str | None, typer.Option(metavar="SIZE", help="A local size known to be right.")
     ] = None,
@@ -75,7 +80,8 @@ def tune(
     """Find the fastest local size whose output is right, and store it."""
     flags = o.flags(
         kernel, global_sizes, args, defines, includes, options, params, keywords, seed,
-        pad=pad, rtol=rtol, atol=atol,
+        grid=grid, where=where, macros=macros, observe=observe, pad=pad, split=split,
+        rtol=rtol, atol=atol,
         reference=parse_size(reference, "reference size") if reference else None,
     )  # fmt: skip
     reports = [*(also or ())]

@@ -32,6 +32,16 @@ class Source:
     path: str | os.PathLike[str]
     name: str = ""
     options: str | Sequence[str] = ()
+    text: str | None = field(default=None, repr=False, kw_only=True)  # in place of the file's
+
+    @classmethod
+    def from_text(cls, text: str, name: str = "", options: str | Sequence[str] = ()) -> "Source":
+        """A kernel that is in no file. It is the same kernel as one that pyopencl builds from
+        this text and these options, and its headers are found from the working directory.
+        """
+        if not isinstance(text, str) or len(text) > MAX_SOURCE_BYTES:
+            raise ProblemError(f"The text must be a str of up to {MAX_SOURCE_BYTES >> 20} MB.")
+        return cls("", name, options, text=text)
 
     def __post_init__(self) -> None:
         try:
@@ -42,6 +52,9 @@ class Source:
 
     def read(self) -> "Code":
         """The file and its headers as they are on disk now."""
+        if self.text is not None:
+            code = Code.of(self.text, self.options)
+            return replace(code, name=self.name or _only_kernel(code.text, "The text"))
         path = Path(self.path).absolute()
         code = Code.of(_read_text(path), self.options, path.parent)
         return replace(code, name=self.name or _only_kernel(code.text, path), file=path.name)
@@ -146,7 +159,7 @@ def _read_text(path: Path) -> str:
         raise ProblemError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _only_kernel(text: str, path: Path) -> str:
+def _only_kernel(text: str, path: Path | str) -> str:
     names = kernel_names(text)
     if len(names) != 1:
         found = f"the kernels {', '.join(names)}" if names else "no `kernel void` in plain text"

@@ -30,6 +30,10 @@ class GroupUse:
     reason: str  # why it is group-aware, or else why it is not splittable, or else ""
     local_memory: bool  # may reach local memory
 
+    @property
+    def kind(self) -> str:
+        return "group-aware" if self.group_aware else "splittable" if self.splittable else "blind"
+
 
 def analyse(code: Code, other_macros: Iterable[tuple[str, str]] = ()) -> GroupUse:
     """Judge the kernel `code.name` by all that it can reach, on every `#if` branch.

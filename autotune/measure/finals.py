@@ -4,7 +4,7 @@ A candidate that is picked for its low samples looks faster than it is, so no sa
 the winner also counts towards its gain.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from autotune.candidate import Candidate
@@ -31,6 +31,7 @@ def decide(
     default: Candidate | None,
     *,
     incumbents: Sequence[Candidate] = (),
+    splits: Collection[Candidate] = (),
     driver_choice: Candidate | None = None,
     default_may_win: bool = False,
     allowance_s: float,
@@ -38,9 +39,14 @@ def decide(
     """`contenders` come in the order that breaks ties. None if all of them fail on the way.
 
     `incumbents` reach the finals even if they lose the race. `driver_choice` names the size that
-    the default launch gets.
+    the default launch gets. Those in `splits` win only by beating every single launch.
     """
     standing = race(measurer, contenders, allowance_s)
+    if splits and all(candidate in splits for candidate in standing):
+        singles = [candidate for candidate in contenders if candidate not in splits]
+        incumbents = (
+            [*incumbents, *race(measurer, singles, allowance_s)[:1]] if singles else incumbents
+        )
     finalists = [*standing, *(c for c in contenders if c in incumbents and c not in standing)]
     samples = _time_afresh(measurer, finalists, default, allowance_s) if standing else {}
     finalists = [candidate for candidate in finalists if candidate in samples]
@@ -54,6 +60,9 @@ def decide(
     for rival in finalists:
         if beats(rival, winner):
             winner = rival
+    if winner in splits:
+        singles = [c for c in samples if c not in splits and (default_may_win or c != default)]
+        winner = next((c for c in singles if not beats(winner, c)), winner)
     speedup = None
     if default in samples:
         if driver_choice in samples and not beats(winner, default):

@@ -159,8 +159,8 @@ class LiveMeasurer:
         vouched = candidate.is_default or candidate.local_size == self._problem.reference_size
         limits = invocation.info.limits
         limits = limits.lifted() if vouched or self._beyond_kernel_limit else limits
-        sizes = invocation.local_size, invocation.global_size
-        return limits.objections(*sizes, invocation.local_bytes)
+        whole = invocation.local_size if self._problem.split else invocation.global_size
+        return limits.objections(invocation.local_size, whole, invocation.local_bytes)
 
     def _check_local_memory(self, trial: Trial, invocation: Invocation) -> Trial | None:
         """A failed trial, if the size overruns local memory or nothing shows that it does not."""

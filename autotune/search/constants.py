@@ -246,7 +246,7 @@ class Shapes(NamedTuple):
 
     few_items: int = 16  # the most in a group that counts as tiny
     trait_log_time: float = 0.3  # the slow-down worth accepting to cover one more trait
-    unpadded_sizes: int = 5  # how many of those that divide the global size
+    dividing_sizes: int = 5  # how many of those that divide the global size
     small_sides: tuple[int, ...] = (1, 2, 3, 4, 8)  # for global sizes that no fast size divides
     gpu_quick_us: float = 2000  # those take up to 200 times as long, so slower kernels go without
     cpu_quick_us: float = 100_000  # the same on a CPU, where they cost far less
@@ -262,6 +262,9 @@ class Inference(NamedTuple):
     level_deviation_per_log_work: float = 0.5  # added as its work differs from the nearest's
     distant_noise_deviation: float = 0.02  # added per square root of an entry's rank in distance
     least_log_time: float = -0.7  # the floor on a time, relative to the nearest entry's best
+    gpu_part_us: float = 3.0  # what each further part of a split launch adds
+    cpu_part_us: float = 30.0
+    split_log_time: float = 0.05  # the least gain that a split launch must promise
     caution_log_time: float = 0.5  # the bonus per unit of correlation with a measured size
 
 

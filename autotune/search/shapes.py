@@ -51,13 +51,18 @@ def _covering(
     return chosen
 
 
-def unpadded_shapes(
+def dividing_shapes(
     sizes: Sizes, prior: Floats, tried: NDArray[np.bool_], global_size: Size
 ) -> list[int]:
-    """The most promising rows that divide the global size, for programs that do not pad."""
+    """The most promising rows that divide the global size."""
     rows = np.flatnonzero(~np.any(np.array(global_size) % sizes, axis=1))
-    best = rows[prior[rows].argsort(kind="stable")[: SHAPES.unpadded_sizes]]
+    best = rows[prior[rows].argsort(kind="stable")[: SHAPES.dividing_sizes]]
     return [int(row) for row in best[~tried[best]]]
+
+
+def doublings_from(size: Size, sizes: Sizes) -> Floats:
+    """How unlike that size each row is."""
+    return np.asarray(np.abs(np.log2(sizes / size)).sum(axis=1), np.float32)
 
 
 def small_shapes(sizes: Sizes) -> list[int]:

@@ -61,12 +61,18 @@ class Limits:
             return np.asarray(np.all(sizes == self.required[: sizes.shape[1]], axis=1) & fits)
         return np.asarray(np.less_equal(math.prod(sizes.T), self.group) & fits)
 
-    def sides(self, global_size: Size, free: tuple[bool, ...]) -> list[Sizes]:
-        """The sides that each axis allows. One that is `free` need not divide the global size."""
+    def sides(self, global_size: Size, free: tuple[bool, ...], split: bool = False) -> list[Sizes]:
+        """The sides that each axis allows. One that is `free` need not divide the global size.
+
+        A `split` launch could have any side, but those worth its further parts are powers of two.
+        """
         result = []
         for whole, axis_limit, any_side in zip(global_size, self.axes, free, strict=False):
             most = min(axis_limit, self.device_group)
-            result.append(np.arange(1, most + 1) if any_side else _divisors(whole, most))
+            sides = np.arange(1, most + 1) if any_side else _divisors(whole, most)
+            if split:
+                sides = np.union1d(sides, 2 ** np.arange(min(most, whole).bit_length()))
+            result.append(sides)
         return result
 
 

@@ -129,13 +129,14 @@ def list_space(
     global_size: Size,
     *,
     free: tuple[bool, ...] = (False, False, False),
+    split: bool = False,
     only: Sequence[Size] | None = None,
     parameters: Mapping[str, Sequence[Value]] | None = None,
 ) -> Space:
     """What the limits allow. An axis that is `free` need not divide the global size."""
     parameters = parameters or {}
     variants = math.prod(map(len, parameters.values()))
-    sides = limits.sides(global_size, free)
+    sides = limits.sides(global_size, (True,) * 3 if split and only else free, split)
     sizes = combine(sides, limits.device_group)
     left = {"divisibility": math.prod(map(len, sides)), "device's group limit": len(sizes)}
 

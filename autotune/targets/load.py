@@ -18,6 +18,8 @@ from autotune.opencl.origin import code_of
 from autotune.problem import Problem
 from autotune.sizes import Size
 from autotune.targets.args import parse_args
+from autotune.targets.fields import parse_fields
+from autotune.targets.scope import Scope
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds them inside the package, a checkout beside it.
@@ -30,6 +32,10 @@ class Flags:
     global_sizes: Sequence[Size] = ()
     args: Sequence[str] = ()
     options: Sequence[str] = ()
+    grid: str | None = None
+    where: Sequence[str] = ()
+    defines: Sequence[str] = ()  # macros that follow the candidate
+    observe: Sequence[str] = ()
     keywords: Mapping[str, Any] = field(default_factory=dict)  # for a file's problems()
     overrides: Mapping[str, Any] = field(default_factory=dict)  # fields of Problem
     seed: int = 0
@@ -62,9 +68,10 @@ def load(path: Path, flags: Flags, device: DeviceInfo | None = None) -> Iterator
     source = Source(path, flags.kernel or "", flags.options)
     source.read()
     for size in flags.global_sizes:
-        yield Problem(
-            source, size, parse_args(flags.args, size, flags.seed, device), **flags.overrides
-        )
+        scope = Scope(size, flags.overrides.get("parameters", {}), flags.grid)
+        fields = parse_fields(scope, flags.where, flags.defines, flags.observe)
+        args = parse_args(flags.args, scope, flags.seed, device)
+        yield Problem(source, size, args, **flags.overrides, **fields)
 
 
 def parse_keyword(text: str) -> tuple[str, Any]:
@@ -122,6 +129,8 @@ def _override(problem: Problem, flags: Flags) -> Problem:
     changes = dict(flags.overrides)
     if "parameters" in changes:
         changes["parameters"] = {**problem.parameters, **changes["parameters"]}
+    scope = Scope(problem.global_size, changes.get("parameters", problem.parameters), flags.grid)
+    changes |= parse_fields(scope, flags.where, flags.defines, flags.observe)
     if flags.options:
         if not isinstance(problem.kernel, Source):
             raise ProblemError("-D and -I need an autotune.Source; this problem's kernel is built.")

@@ -9,7 +9,7 @@ from autotune.cache.trust import Evidence
 from autotune.candidate import Candidate
 from autotune.errors import StorageError
 from autotune.kernel.code import Macros
-from autotune.sizes import distance, format_size
+from autotune.sizes import Size, distance, format_size
 from autotune.tuning.listing import Listing
 
 _MOST_HINTS = 4
@@ -65,9 +65,17 @@ class EarlierRuns:
         evidence = self._evidence(self._own, self._listing.problem.macros_for(candidate))
         return evidence.accepts(candidate.local_size, self._global_size, arguments)
 
+    def saw_wrong(self, size: Size) -> bool:
+        return self._evidence(self._own, {}).is_wrong(size)
+
     def advice(self, entry: Entry) -> str:
         """Where lookups will not give this run's winner, what they give instead."""
         best = entry.variants[0]
+        if size := self._evidence(self._own, {}).chosen(self._global_size):
+            return (
+                f"Lookups give {format_size(size)} here, which was set by hand. To end that, run "
+                f"`autotune cache remove {entry.kernel}` and tune again."
+            )
         if not (self.went_wrong and best.right):
             return ""
         evidence = self._evidence(join(self._own, [entry], by_date=False), best.macros)

@@ -43,10 +43,15 @@ def padding_advice(listing: Listing) -> str:
     if largest >= enough or any(problem.pad) or limits.required or problem.local_sizes:
         return ""
     padded = list_space(limits, problem.global_size, free=(True,) * 3)
+    remedy = (
+        "If the kernel checks its bounds, padding (--pad, pad=True) would allow "
+        f"{len(padded):,} sizes of up to {limits.group}."
+    )
+    if listing.group_use.splittable and not problem.follows_size:
+        remedy = f"A split launch (--split, split=True) needs no bounds check. {remedy}"
     return (
         f"The global size has no good divisor: groups have at most {largest} work-item(s), "
-        f"which leaves most of the device's SIMD lanes idle. If the kernel checks its bounds, "
-        f"padding (--pad, pad=True) would allow {len(padded):,} sizes of up to {limits.group}."
+        f"which leaves most of the device's SIMD lanes idle. {remedy}"
     )
 
 
@@ -95,7 +100,7 @@ def _objections(listing: Listing, size: Size) -> list[str]:
     if problem.local_sizes is not None and size not in problem.local_sizes:
         found.append("it is not among the problem's `local_sizes`")
     if found:  # the problem's own functions may not cope with such a size
-        found += limits.objections(size, size if problem.grid else problem.launch_size(candidate))
+        found += limits.objections(size, size if problem.grid else problem.covered_by(candidate))
     elif listing.space.index(candidate) is None:
         whole = problem.launch_size(candidate)
         found += limits.objections(size, whole, listing.local_bytes(candidate))

@@ -32,6 +32,11 @@ class Listing:
     def __init__(self, session: Session, beyond_kernel_limit: bool = False) -> None:
         self.session = session
         self.problem = problem = session.problem
+        if problem.split and not self.group_use.splittable:
+            raise ProblemError(
+                f"{session.code.name} cannot be split, as {self.group_use.reason}. "
+                "Leave out `split`."
+            )
         self._reported = (
             session.device.limits
             if problem.has_several_builds
@@ -42,6 +47,7 @@ class Listing:
             self.limits,
             problem.global_size,
             free=tuple(padded or bool(problem.grid) for padded in problem.pad),
+            split=problem.split,
             only=problem.local_sizes,  # type: ignore[arg-type]
             parameters=problem.parameters,
         )

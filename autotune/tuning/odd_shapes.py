@@ -14,7 +14,15 @@ def try_odd_shapes(setup: Setup, search: Search) -> None:
     whole, trials = setup.global_size, search.trials.values()
     if setup.pads:
         search.measure_shapes(partial(shapes.padded_shapes, global_size=whole))
-        search.measure_shapes(partial(shapes.unpadded_shapes, global_size=whole))
+    if setup.pads or setup.splits:  # for those who can make only the plain launch
+        search.measure_shapes(partial(shapes.dividing_shapes, global_size=whole))
+    if setup.splits and (right := [t for t in trials if t.right and not t.candidate.is_default]):
+        fastest = min(right, key=lambda trial: trial.median_us).candidate.local_size
+        search.measure_shapes(
+            lambda sizes, prior, tried: shapes.dividing_shapes(
+                sizes, prior + shapes.doublings_from(fastest, sizes), tried, whole
+            )
+        )
     if not is_group_aware(setup, trials):
         return
     search.measure_shapes(partial(shapes.odd_shapes, global_size=whole))

@@ -49,12 +49,15 @@ def eligible(
 ) -> list[Trial]:
     """The sizes that may win. A padded size that broke out takes its like with it."""
     broken = [trial for trial in trials if trial.padded and trial.harmful]
-    if is_group_aware(setup, trials):  # its shape may be at fault, so only as much padding counts
+    if group_aware := is_group_aware(setup, trials):
+        # Its shape may be at fault, so only as much padding counts.
         limits = [padding_of(setup, trial) for trial in broken if trial.overran]
     else:  # every size is alike to a blind kernel, so it lacks a bounds check
         limits = [(0,) * len(setup.global_size)] if broken else []
 
     def is_ruled_out(trial: Trial) -> bool:
+        if trial.is_split:
+            return group_aware
         if not trial.padded or trial.candidate == setup.named:
             return False
         return any(all(map(operator.ge, padding_of(setup, trial), limit)) for limit in limits)

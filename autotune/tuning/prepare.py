@@ -50,6 +50,7 @@ def prepare(listing: Listing, earlier: EarlierRuns, arguments: str, for_program:
         limits_sizes=problem.limits_sizes,
         follows_size=problem.follows_size,
         pads=any(problem.pad),
+        splits=problem.split,
         same_bits=for_program,
     )
 

@@ -24,6 +24,7 @@ class Result:
     global_size: Size
     local_size: Size | None  # None if the driver's choice beats every legal size
     launch_size: Size  # the global size to launch it with: padded, or from the grid
+    split: bool  # the local size does not divide it: `autotune.tuned` and `run` launch in parts
     parameters: Mapping[str, Value]
     macros: Mapping[str, str]  # the parameters, and what `defines` adds
     time_us: float

@@ -1,6 +1,7 @@
 """What makes two runs the same run, so that one may go on from the other's trials."""
 
 import contextlib
+import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
@@ -69,7 +70,7 @@ def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str
 def behaviour_of(function: object) -> object:
     """Its code, and the numbers and text that it takes from around it."""
     if not isinstance(function, FunctionType):
-        return None
+        return repr(function) if dataclasses.is_dataclass(function) else None
     outside = [
         *(function.__defaults__ or ()),
         *map(function.__globals__.get, function.__code__.co_names),

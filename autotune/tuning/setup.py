@@ -29,6 +29,7 @@ class Setup:
     limits_sizes: bool = False  # the problem has `where` or `local_sizes`
     follows_size: bool = False  # arguments, macros or the grid change with the local size
     pads: bool = False
+    splits: bool = False
     same_bits: bool = False  # the winner must give the reference launch's very bits
 
     @property

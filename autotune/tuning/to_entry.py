@@ -4,10 +4,17 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from statistics import median
 
-from autotune.cache.entry import Entry, Seen, Variant, arguments_digest, format_sizes
+from autotune.cache.entry import (
+    Entry,
+    Seen,
+    Variant,
+    arguments_digest,
+    format_sizes,
+    now,
+    traits_of,
+)
 from autotune.candidate import Candidate, Trial
 from autotune.kernel.code import digest_of
 from autotune.measure.launcher import Launcher
@@ -19,31 +26,22 @@ from autotune.tuning.resume import behaviour_of
 from autotune.tuning.setup import Setup
 
 
-def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
-    """What is known before the run: the kernel, the device and the inputs."""
+def entry_for(listing: Listing) -> Entry:
+    """What is known without any arguments: the kernel and the device."""
     session, problem, limits = listing.session, listing.problem, listing.build.limits
     use, device = listing.group_use, session.device
-    example = launcher.invocation(launcher.example)
-    scalars = [_scalar(arg, problem.follows_size) for arg in example.args]
-    integers = {
-        int.from_bytes(arg, sys.byteorder)
-        for arg, info in zip(example.args, example.info.signature, strict=True)
-        if isinstance(arg, bytes) and not info.type.startswith(("float", "double", "half"))
-    }
-    exempt = sorted(index for index, array in launcher.reference.arrays.items() if not array)
-    lenient = problem.observe or exempt or (problem.rtol, problem.atol) != (None, None)
-    how = behaviour_of(problem.observe), exempt, problem.rtol, problem.atol
     return Entry(
         kernel=session.code.name,
         code=session.code.digest,
         macros=dict(session.code.macros),
         driver=device.driver,
-        traits={"compute_units": device.compute_units, "global_bytes": device.global_bytes},
+        traits=traits_of(device),
         global_size=problem.global_size,
-        arguments=arguments_digest(problem.global_size, problem.global_offset, scalars),
-        free_integers=not integers <= {*problem.global_size, math.prod(problem.global_size)},
-        comparison=digest_of(*how)[:12] if lenient else "",
-        variants=[Variant(problem.macros_for(launcher.example))],
+        arguments="",
+        free_integers=True,
+        comparison="",
+        variants=[Variant({})],
+        chosen="",
         as_fast="",
         other_bits="",
         disputed="",
@@ -52,7 +50,7 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
         default_wins=False,
         default_us=0.0,
         pad=[False] * len(problem.global_size),
-        kind="group-aware" if use.group_aware else "splittable" if use.splittable else "blind",
+        kind=use.kind,
         grid=bool(problem.grid),
         follows_size=problem.follows_size,
         required=bool(limits.required),
@@ -64,6 +62,28 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
     )
 
 
+def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
+    """What is known before the run: the kernel, the device and the inputs."""
+    problem = listing.problem
+    example = launcher.invocation(launcher.example)
+    scalars = [_scalar(arg, problem.follows_size) for arg in example.args]
+    integers = {
+        int.from_bytes(arg, sys.byteorder)
+        for arg, info in zip(example.args, example.info.signature, strict=True)
+        if isinstance(arg, bytes) and not info.type.startswith(("float", "double", "half"))
+    }
+    exempt = sorted(index for index, array in launcher.reference.arrays.items() if not array)
+    lenient = problem.observe or exempt or (problem.rtol, problem.atol) != (None, None)
+    how = behaviour_of(problem.observe), exempt, problem.rtol, problem.atol
+    return replace(
+        entry_for(listing),
+        arguments=arguments_digest(problem.global_size, problem.global_offset, scalars),
+        free_integers=not integers <= {*problem.global_size, math.prod(problem.global_size)},
+        comparison=digest_of(*how)[:12] if lenient else "",
+        variants=[Variant(problem.macros_for(launcher.example))],
+    )
+
+
 def disputed_entry(blank: Entry, sizes: Sequence[Size]) -> Entry:
     return replace(
         blank,
@@ -71,7 +91,7 @@ def disputed_entry(blank: Entry, sizes: Sequence[Size]) -> Entry:
         went_wrong=True,
         restricted=True,
         kind="group-aware",
-        tuned_at=_now(),
+        tuned_at=now(),
     )
 
 
@@ -100,7 +120,7 @@ def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcom
         kind="group-aware" if group_aware else blank.kind,
         kernel_limit=kernel_limit,
         complete=outcome.complete and bool(right),
-        tuned_at=_now(),
+        tuned_at=now(),
     )
 
 
@@ -180,17 +200,13 @@ def _padded_axes(setup: Setup, outcome: Outcome, right: Sequence[Trial]) -> list
 
 
 def _default_wins(listing: Listing, outcome: Outcome, right: Sequence[Trial]) -> bool:
-    """Against a padded winner, the default competes with the sizes that divide."""
+    """Against a padded or split winner, the default competes with the sizes that divide."""
     winner, problem = outcome.standings.winner, listing.problem
-    if not outcome.trials[winner].padded:
+    if not (outcome.trials[winner].padded or outcome.trials[winner].is_split):
         return winner.is_default
-    rivals = [trial for trial in right if not trial.padded]
+    rivals = [trial for trial in right if not (trial.padded or trial.is_split)]
     if problem.follows_size or problem.parameters or not outcome.default_us:
         return False
     if any(trial.candidate.local_size == listing.driver_choice for trial in rivals):
         return False
     return all(outcome.default_us < min(trial.samples_us) for trial in rivals)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -25,6 +25,7 @@ def make_result(listing: Listing, outcome: Outcome, cold: bool, caution: str) ->
         global_size=problem.global_size,
         local_size=candidate.local_size,
         launch_size=winner.launch_size,
+        split=winner.is_split,
         parameters=dict(candidate.parameters),
         macros=problem.macros_for(candidate),
         time_us=winner.median_us,
@@ -90,7 +91,7 @@ def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:
             "samples_us": " ".join(str(round(sample, 3)) for sample in trial.samples_us),
             "parameters": format_macros(candidate.parameters),
             "role": roles.get(candidate, ""),
-            "reason": trial.reason,
+            "reason": trial.reason or "a split launch" * trial.is_split,
             "launch_size": format_size(trial.launch_size) if changed else "",
             "beyond_kernel_limit": "yes" if beyond else "",
         }

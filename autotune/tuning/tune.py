@@ -1,6 +1,9 @@
 """`tune`, the way in from Python. `on_device.py` and then `run.py` do the work."""
 
+import os
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autotune.cache import store
@@ -29,7 +32,7 @@ def tune(
     sampler: "BaseSampler | None" = None,
     also: Iterable[Any] = (),
     storage: str | None = None,
-    cache: bool = True,
+    cache: bool | str | os.PathLike[str] = True,
     progress: Progress | None = None,
 ) -> Result:
     """Find the fastest candidate whose output is right, and store it for `best_local_size`.
@@ -39,6 +42,7 @@ def tune(
     sizes to try. `cold` flushes the device's cache before each timed launch, and
     `beyond_kernel_limit` goes up to the device's group limit. `sampler` is any Optuna sampler,
     and `storage` the URL of a database through which several hosts share the search.
+    `cache` is False to store nothing, or a folder to store in instead of the usual one.
     `progress` is called with each trial and the number of legal candidates.
 
     Raises CheckError if no size can be vouched for, and StorageError, with the result in its
@@ -56,7 +60,7 @@ def tune(
         sampler=sampler,
         also=problem.candidates(also, "also"),
         storage=storage,
-        keep=store.add if cache else None,
+        keep=partial(store.add, folder=None if cache is True else Path(cache)) if cache else None,
         progress=progress,
     )
     return tune_with(problem, device, settings)

@@ -56,6 +56,7 @@ def _hold_finals(
         contenders,
         default,
         incumbents=setup.incumbents,
+        splits=[c for c in contenders if search.trials[c].is_split],
         driver_choice=setup.driver_choice,
         default_may_win=not (needs_size or is_right(setup.driver_choice)),
         allowance_s=allowance_s,
@@ -87,7 +88,8 @@ def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -
     # A rough sample must not put out what the user launches today, unless it is dear to time.
     doubted_us = best_us * (margins.incumbent_ratio + margins.incumbent_noises * noise)
     doubted_us += min(margins.cheap_launches * best_us, margins.cheap_us) + margins.jitter_us
-    near += [c for c in setup.incumbents if times.get(c, math.inf) < doubted_us]
+    singles = sorted((t.candidate for t in usable if not t.is_split), key=times.__getitem__)
+    near += [c for c in (*setup.incumbents, *singles[:1]) if times.get(c, math.inf) < doubted_us]
     sizes = np.array([candidate.local_size for candidate in near])
     prior = describe(sizes, setup.global_size, setup.hardware)[1].tolist()
     order = {

@@ -159,7 +159,7 @@ class Session:
         self.build(invocation.build)
         args = tuple(self.working(a) if isinstance(a, Data) else a for a in invocation.args)
         sizes = invocation.global_size, invocation.local_size, self.problem.global_offset
-        return Job(invocation.build, *sizes, args)
+        return Job(invocation.build, *sizes, args, split=self.problem.split)
 
     def working(self, data: Data) -> Slot:
         """The copy on the device that kernels work on."""

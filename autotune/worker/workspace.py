@@ -1,6 +1,6 @@
 """What the worker holds on its device, and launching with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from autotune.opencl.builds import BuildInfo
 from autotune.opencl.inspector import Expectation, Inspector
 from autotune.opencl.memory import Memory
 from autotune.sizes import Size
+from autotune.space.split import split
 from autotune.worker.channel import Channel
 
 _STAGING_BYTES = 2 << 20
@@ -40,6 +41,14 @@ class Job:
     args: tuple[Slot | Local | Sampler | ImageLayout | bytes | None, ...]
     copies: tuple[tuple[Slot, Slot], ...] = ()  # to, from: made before each launch
     fills: tuple[tuple[Slot, int], ...] = ()
+    split: bool = False
+
+    @property
+    def parts(self) -> Sequence[tuple[Size, Size | None, Size | None]]:
+        """The global size, local size and offset of each launch."""
+        if self.split and self.local_size:
+            return split(self.global_size, self.local_size, self.offset)
+        return [(self.global_size, self.local_size, self.offset)]
 
 
 @dataclass(frozen=True)
@@ -114,13 +123,12 @@ class Workspace:
                 bound.append(((job.build, job.args), self.set_args(job)))
             kernel = self.builds[job.build].kernel
             try:
-                sizes = job.global_size, job.local_size, job.offset
-                events.append(cl.enqueue_nd_range_kernel(queue, kernel, *sizes))
+                events.append([cl.enqueue_nd_range_kernel(queue, kernel, *p) for p in job.parts])
             except cl.Error as error:
                 queue.finish()  # raises if the context is broken rather than unwilling
                 raise Refused(f"the driver refused it: {error}") from None
-        cl.wait_for_events(events)
-        return [(event.profile.end - event.profile.start) / 1000 for event in events]
+        cl.wait_for_events([event for parts in events for event in parts])
+        return [(parts[-1].profile.end - parts[0].profile.start) / 1000 for parts in events]
 
     def set_args(self, job: Job) -> list[Any]:
         """Returns the values that were set."""

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autotune.cache.changes import change_for
+from autotune.cache.changes import Request, change_for
 from autotune.cache.choice import Chooser
 from autotune.cache.trust import Evidence
 from autotune.sizes import divides
@@ -13,9 +13,9 @@ from tests.support import CARD, LIMITS, aware, entry
 TIMES = "3:1.00 2:2.00 4:9.00"
 
 
-def change(*entries, whole=24, passed=None):
+def change(*entries, whole=24, passed=None, **terms):
     chooser = Chooser(Evidence(entries, (), {}), CARD, LIMITS)
-    return change_for(chooser, (whole,), passed and (passed,), "a")
+    return change_for(chooser, Request((whole,), passed and (passed,), "a", **terms))
 
 
 def applied(*entries, **launch):
@@ -32,9 +32,8 @@ def test_a_size_that_is_as_good_as_the_winner_stays():
 
 
 def test_a_programs_own_size_is_replaced_only_near_a_tuned_global_size():
-    assert change(entry((24,), TIMES), whole=96, passed=4).inferred
+    assert change(entry((24,), TIMES), whole=96, passed=4).origin == "inferred"
     assert "not tuned near" in applied(entry((24,), TIMES), whole=24_000, passed=4)
-    assert change(entry((24,), TIMES), whole=24_000).inferred
 
 
 @pytest.mark.parametrize("passed", [7, 2048])

@@ -26,7 +26,7 @@ class Applier:
             change = Change("the cache changed while the program ran")
         launch.record.reason, launch.record.applied = change.reason, change
         if not change.reason:
-            launch.plan.change_to(change.local_size)
+            launch.plan.change_to(launch.record.global_size or (), change.local_size)
             self._changed.append(launch)
         return self.timing or change.reason != NOT_TUNED
 
@@ -35,5 +35,5 @@ class Applier:
 
     def finish(self) -> None:
         for launch in self._changed:
-            if not launch.plan.changed:
+            if not launch.plan.count:
                 launch.record.reason = "the driver refused the stored size"

@@ -8,9 +8,10 @@ import socket
 import struct
 from enum import IntEnum, auto
 
-from autotune.sizes import Size, three
+from autotune.sizes import Size
+from autotune.space.split import Part, split
 
-_MOST_PLANS = 1 << 18
+_MOST_PLANS = 1 << 17
 _BY_SCALARS, _OTHERS_SHIFT = 1, 1
 
 
@@ -101,18 +102,19 @@ class Plan(ctypes.Structure):
     """What the layer does with one distinct launch, and what it has counted of it."""
 
     _fields_ = (
-        ("changed", ctypes.c_uint64),
-        ("local", ctypes.c_uint64 * 3),
+        ("count", ctypes.c_uint64),
         ("ask_after", ctypes.c_uint64),
         ("launches", ctypes.c_uint64),
         ("timed", ctypes.c_uint64),
         ("total_ns", ctypes.c_uint64),
+        ("parts", ctypes.c_uint64 * 3 * 3 * 8),
     )
     number: int
 
-    def change_to(self, local_size: Size | None) -> None:
-        self.local = three(local_size) if local_size else (0, 0, 0)
-        self.changed = True
+    def change_to(self, global_size: Size, local_size: Size | None) -> None:
+        parts = split(global_size, local_size) if local_size else [Part(global_size, (), ())]
+        self.parts = tuple(map(tuple, parts))  # sides that are left out are 0
+        self.count = len(parts)
 
 
 class Plans:

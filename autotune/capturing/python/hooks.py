@@ -2,7 +2,8 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,24 @@ class ArgumentNotes:
             finally:
                 for noted in everything:  # let go of the program's buffers
                     noted.values.clear()
+
+
+def set_and_read_back(kernel: cl.Kernel, args: Sequence[Any]) -> list[Any]:
+    """The values that pyopencl makes of these, which depend on `set_scalar_arg_dtypes`."""
+    values: dict[int, Any] = {}
+
+    def setter(name: str, *given: Any) -> None:
+        getattr(cl.Kernel, name)(kernel, *given)
+        values.update((i, frozen(value)) for i, value in private.ARGUMENT_SETTERS[name](*given))
+
+    # On the object alone, so that other threads and kernels are not disturbed.
+    vars(kernel).update({name: partial(setter, name) for name in private.ARGUMENT_SETTERS})
+    try:
+        kernel.set_args(*args)
+    finally:
+        for name in private.ARGUMENT_SETTERS:
+            del vars(kernel)[name]
+    return [values[index] for index in sorted(values)]
 
 
 def frozen(value: Any) -> Any:

@@ -14,13 +14,13 @@ from autotune.cache.entry import arguments_digest
 from autotune.cache.snapshot import Subject
 from autotune.capturing.problems import problem_of
 from autotune.capturing.python import hooks
-from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, NEVER_STARTED, TAKES_SVM, Record
+from autotune.capturing.python.copying import Copy, is_over, launch_sizes
+from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, NEVER_STARTED, Record
 from autotune.errors import AutotuneError, ProblemError
-from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_memory
 from autotune.opencl.devices import describe, limits_in_use
 from autotune.opencl.origin import code_of, notes_of
 from autotune.problem import Problem
-from autotune.sizes import Size, as_size
+from autotune.sizes import Size
 
 _COPY_TIMEOUT_S = 30
 _ARGUMENTS = hooks.ArgumentNotes("_autotune_arguments", hooks.frozen)
@@ -44,11 +44,11 @@ class _Watched:
 
     record: Record
     kernel: cl.Kernel
-    copies: list[cl.Event] = field(default_factory=list)
+    copy: Copy = field(default_factory=Copy)
     untimed: deque[cl.Event] = field(default_factory=deque)
 
     def add_up_time(self) -> None:
-        while self.untimed and _is_over(self.untimed[0]):
+        while self.untimed and is_over(self.untimed[0]):
             event = self.untimed.popleft()
             with contextlib.suppress(cl.Error):  # its queue does not profile
                 self.record.device_us += (event.profile.end - event.profile.start) / 1000
@@ -72,7 +72,7 @@ def capture(max_bytes: int = MAX_BYTES, max_launches: int = MAX_LAUNCHES) -> Ite
 
 class _Recorder:
     def __init__(self, max_bytes: int, max_launches: int) -> None:
-        self._max_bytes, self._max_launches, self._bytes = max_bytes, max_launches, 0
+        self._room, self._max_launches = max_bytes, max_launches
         self._watched: dict[object, _Watched] = {}
         self._lock = threading.Lock()
         self._open = True
@@ -89,12 +89,10 @@ class _Recorder:
             # A launch that is empty or malformed is pyopencl's to deal with.
             with self._lock, contextlib.suppress(ProblemError, ValueError):
                 if self._open and isinstance(kernel, cl.Kernel):
-                    whole, local = _sizes(*sizes, g_times_l)
-                    watched = self._watch(queue, kernel, whole, local, global_work_offset, wait_for)
-            if (
-                watched and not watched.record.launches
-            ):  # an out-of-order queue must copy first, too
-                wait_for = [*(wait_for or ()), *watched.copies]
+                    launch = launch_sizes(*sizes, global_work_offset, g_times_l)
+                    watched = self._watch(queue, kernel, *launch, wait_for)
+            if watched and not watched.record.launches:
+                wait_for = [*(wait_for or ()), *watched.copy.events]
             event = enqueue(
                 queue, kernel, *sizes, global_work_offset, wait_for, g_times_l, allow_empty_ndrange
             )
@@ -114,10 +112,7 @@ class _Recorder:
         launched = [watched for watched in self._watched.values() if watched.record.launches]
         deadline = time.monotonic() + _COPY_TIMEOUT_S
         for watched in launched:
-            # Not wait(): the program may have left them behind a user event for ever.
-            while not all(map(_is_over, watched.copies)) and time.monotonic() < deadline:
-                time.sleep(0.005)
-            if any(copy.command_execution_status for copy in watched.copies):
+            if not watched.copy.is_done_by(deadline):
                 watched.record.inputs, watched.record.reason = [], NEVER_STARTED
             watched.add_up_time()
             watched.untimed.clear()
@@ -129,7 +124,7 @@ class _Recorder:
         kernel: cl.Kernel,
         whole: Size,
         local: Size | None,
-        offset: Any,
+        offset: Size | None,
         wait_for: Any,
     ) -> _Watched:
         name = kernel.function_name
@@ -141,45 +136,19 @@ class _Recorder:
             return self._watched.setdefault(
                 name, _Watched(Record(name, None, reason=reason), kernel)
             )
-        start = (
-            as_size(offset, "global offset", least=0)
-            if offset is not None and any(offset)
-            else None
-        )
-        record = Record(name, None, whole, local, start)
+        record = Record(name, None, whole, local, offset)
         self._watched[key] = watched = _Watched(record, kernel)
         try:
             self._contexts.add(queue.context)
             limits = limits_in_use(kernel, queue.device)
             record.subject = Subject(code_of(kernel), describe(queue.device), limits)
             values = _values_of(kernel)
-            record.scalars = arguments_digest(whole, start, list(map(hooks.scalar_of, values)))
-            record.inputs = [self._copy_arguments(queue, values, wait_for, watched.copies)]
+            record.scalars = arguments_digest(whole, offset, list(map(hooks.scalar_of, values)))
+            watched.copy.begin(queue, values, wait_for, self._room)
+            record.inputs, self._room = [watched.copy.args], self._room - watched.copy.size
         except (AutotuneError, cl.Error, MemoryError) as error:
             record.reason = str(error) or "the host ran out of memory"
         return watched
-
-    def _copy_arguments(
-        self, queue: Any, values: list[Any], wait_for: Any, copies: list[cl.Event]
-    ) -> list[Any]:
-        if any(isinstance(value, cl.SVMPointer) for value in values):
-            raise ProblemError(TAKES_SVM)
-        check_overlap(values)
-        memory: dict[object, Any] = {
-            memory_key(v): v for v in values if isinstance(v, cl.MemoryObjectHolder)
-        }
-        size = sum(value.size for value in memory.values())
-        if self._bytes + size > self._max_bytes:
-            raise ProblemError(
-                f"its {size:,} bytes would pass the memory cap of {self._max_bytes:,}"
-            )
-        self._bytes += size
-        for key, value in memory.items():
-            memory[key], event = read_memory(value, queue, wait_for=wait_for, is_blocking=False)
-            copies.append(event)
-        queue.flush()
-        values = [Sampler.like(v) if isinstance(v, cl.Sampler) else v for v in values]
-        return [memory.get(memory_key(value), value) for value in values]
 
 
 def _values_of(kernel: cl.Kernel) -> list[Any]:
@@ -198,17 +167,3 @@ def _identity(kernel: cl.Kernel) -> object:
         except ProblemError:
             notes[key] = None
     return notes[key]
-
-
-def _sizes(global_size: Any, local_size: Any, g_times_l: bool) -> tuple[Size, Size | None]:
-    whole = as_size(global_size, "global size")
-    local = None if local_size is None else as_size(local_size, "local size")
-    if local and g_times_l:
-        axes = max(len(whole), len(local))
-        whole, local = ((*size, 1, 1)[:axes] for size in (whole, local))
-        whole = tuple(groups * side for groups, side in zip(whole, local, strict=True))
-    return whole, local
-
-
-def _is_over(event: cl.Event) -> bool:
-    return bool(event.command_execution_status <= cl.command_execution_status.COMPLETE)

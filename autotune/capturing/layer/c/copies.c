@@ -20,12 +20,16 @@ typedef struct {
 
 static const size_t origin[3];
 
-static bool chain(cl_int error, cl_event *event, Waits *waits)
+void wait_only_for(cl_event event, Waits *waits)
 {
-    if (error) return false;
     if (waits->own) CALL(clReleaseEvent, waits->own);
-    *waits = (Waits){1, &waits->own, *event};
-    return true;
+    *waits = (Waits){1, &waits->own, event};
+}
+
+static bool chain(cl_int error, const cl_event *event, Waits *waits)
+{
+    if (!error) wait_only_for(*event, waits);
+    return !error;
 }
 
 #define ENQUEUE(name, ...) \

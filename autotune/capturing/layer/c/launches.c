@@ -40,6 +40,36 @@ static Plan *plan_for(
     return &plans[this_once];
 }
 
+#define ENQUEUE(offset, global, local, event) \
+    CALL(clEnqueueNDRangeKernel, queue, handle, launch->dimensions, offset, global, local, \
+         waits->count, waits->list, event)
+
+// Each part waits for the one before. False if the driver refused the first, so that none ran.
+static bool launch_parts(
+    const Launch *launch, const Part *parts, Word count, cl_kernel handle, cl_command_queue queue,
+    Waits *waits, cl_event *event, cl_int *error)
+{
+    cl_event first = NULL, next;
+    for (const Part *part = parts; part < parts + count && !*error; part++) {
+        size_t offset[3];
+        for (int axis = 0; axis < 3; axis++) offset[axis] = launch->offset[axis] + part->offset[axis];
+        *error = ENQUEUE(offset, part->global, part->local[0] ? part->local : NULL, count > 1 ? &next : event);
+        if (count == 1 || (*error && !first)) return !*error;
+        if (*error && (*error = ENQUEUE(offset, part->global, NULL, &next))) break;
+        if (!first) CALL(clRetainEvent, next);
+        if (!first) first = next;
+        wait_only_for(next, waits);
+    }
+    if (event && !*error) {
+        *event = waits->own;
+        waits->own = NULL;
+        note_span(first, *event);
+    } else {
+        CALL(clReleaseEvent, first);
+    }
+    return true;
+}
+
 cl_int on_clEnqueueNDRangeKernel(
     cl_command_queue queue, cl_kernel handle, cl_uint dimensions, const size_t *offset,
     const size_t *global, const size_t *local, cl_uint wait_count, const cl_event *wait_list,
@@ -48,10 +78,11 @@ cl_int on_clEnqueueNDRangeKernel(
     const Kernel *kernel = (Kernel *)recall(KERNEL, (Word)handle);
     Waits waits = {wait_count, wait_list, NULL};
     cl_device_id device;
+    Launch launch;
     Plan *plan = NULL;
     if (connected && kernel && global && dimensions >= 1 && dimensions <= 3 &&
         !CALL(clGetCommandQueueInfo, queue, QUEUE_DEVICE, sizeof device, &device, NULL)) {
-        Launch launch = {kernel->code, (Word)device, dimensions};
+        launch = (Launch){kernel->code, (Word)device, dimensions};
         for (cl_uint axis = 0; axis < dimensions; axis++) {
             launch.offset[axis] = offset ? offset[axis] : 0;
             launch.global[axis] = global[axis];
@@ -62,17 +93,18 @@ cl_int on_clEnqueueNDRangeKernel(
 
     cl_event own_event = NULL;
     if (plan && timing && !event) event = &own_event;
-#define LAUNCH_WITH(size) \
-    CALL( \
-        clEnqueueNDRangeKernel, queue, handle, dimensions, offset, global, size, waits.count, \
-        waits.list, event)
-    const bool changed = plan && plan->changed;
-    cl_int error = LAUNCH_WITH(!changed ? local : plan->local[0] ? plan->local : NULL);
-    // The program gets only the errors of its own launch.
-    if (error && changed && !(error = LAUNCH_WITH(local))) plan->changed = false;
+    const Word count = plan ? plan->count : 0;
+    cl_int error = 0;
+    if (!count || !launch_parts(&launch, plan->parts, count, handle, queue, &waits, event, &error)) {
+        // The program gets only the errors of its own launch.
+        error = CALL(
+            clEnqueueNDRangeKernel, queue, handle, dimensions, offset, global, local, waits.count,
+            waits.list, event);
+        if (count && !error) plan->count = 0;
+    }
     if (plan && !error) plan->launches++;
     if (plan && !error && timing) time_launch(*event, plan);
-    if (own_event) CALL(clReleaseEvent, own_event);
+    if (own_event) on_clReleaseEvent(own_event);
     if (waits.own) CALL(clReleaseEvent, waits.own);
     return error;
 }

@@ -25,7 +25,7 @@ HOOKED(DECLARE_HOOK)
 
 // table.c: all that the layer remembers, as one word for each key. An unknown key gives 0.
 
-typedef enum { OBJECT = 1, PROGRAM, KERNEL, QUEUE, RULE, PLAN } Table;
+typedef enum { OBJECT = 1, PROGRAM, KERNEL, QUEUE, SPAN, RULE, PLAN } Table;
 
 void remember(Table table, Word key, Word value);
 Word recall(Table table, Word key);
@@ -39,12 +39,14 @@ typedef enum {
 
 typedef struct { int socket; } Question;  // -1 once anything failed; all that is heard is then 0
 
+typedef struct { size_t global[3], local[3], offset[3]; } Part;  // `local` is all 0 for no size
+
 // One for each distinct launch, in memory that the parent shares.
 typedef struct {
-    _Atomic Word changed;  // launch with `local`, or with no size if that is all 0
-    size_t local[3];
+    _Atomic Word count;      // of parts to launch instead, or 0 to leave it as it is
     _Atomic Word ask_after;  // this many launches
     _Atomic Word launches, timed, total_ns;
+    Part parts[8];
 } Plan;
 
 extern Plan *plans;
@@ -81,6 +83,11 @@ void say_arguments(Question *question, const Kernel *kernel);
 
 // queues.c
 
+bool hides_profiling(cl_command_queue queue);
+
+// events.c
+
+void note_span(cl_event first, cl_event last);
 void time_launch(cl_event event, Plan *plan);
 void await_timings(void);
 
@@ -88,4 +95,5 @@ void await_timings(void);
 
 typedef struct { cl_uint count; const cl_event *list; cl_event own; } Waits;
 
+void wait_only_for(cl_event event, Waits *waits);
 void copy_arguments(Question *question, cl_command_queue queue, Waits *waits);

@@ -47,8 +47,6 @@ typedef void OnEvent(cl_event, cl_int, void *);
     X(39, cl_int, clGetKernelInfo, cl_kernel, INFO) \
     X(40, cl_int, clGetKernelWorkGroupInfo, cl_kernel, cl_device_id, INFO) \
     X(42, cl_int, clGetEventInfo, cl_event, INFO) \
-    X(43, cl_int, clRetainEvent, cl_event) \
-    X(44, cl_int, clReleaseEvent, cl_event) \
     X(48, cl_int, clEnqueueReadBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *, \
       EVENTS) \
     X(50, cl_int, clEnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t, \
@@ -79,6 +77,8 @@ typedef void OnEvent(cl_event, cl_int, void *);
     X(34, cl_kernel, clCreateKernel, cl_program, const char *, cl_int *) \
     X(35, cl_int, clCreateKernelsInProgram, cl_program, cl_uint, cl_kernel *, cl_uint *) \
     X(38, cl_int, clSetKernelArg, cl_kernel, cl_uint, size_t, const void *) \
+    X(43, cl_int, clRetainEvent, cl_event) \
+    X(44, cl_int, clReleaseEvent, cl_event) \
     X(45, cl_int, clGetEventProfilingInfo, cl_event, INFO) \
     X(59, cl_int, clEnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint, SIZE, SIZE, SIZE, \
       EVENTS) \

@@ -1,47 +1,14 @@
-// Times launches. For that every queue profiles, which a program that did not ask must not see.
-
-#include <unistd.h>
+// To time launches every queue profiles, which a program that did not ask must not see.
 
 #include "layer.h"
 
-enum { MOST_PROPERTIES = 32, LONGEST_WAIT_MS = 200 };
+enum { MOST_PROPERTIES = 32 };
 
 // What a program asked for, where it was given more.
 typedef struct {
     size_t size;
     cl_ulong list[MOST_PROPERTIES];
 } Properties;
-
-static atomic_long untimed;
-
-static void add_time(cl_event event, cl_int status, void *data)
-{
-    Plan *plan = data;
-    cl_ulong start, end;
-    if (status == COMPLETE &&
-        !CALL(
-            clGetEventProfilingInfo, event, PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
-        !CALL(clGetEventProfilingInfo, event, PROFILING_COMMAND_END, sizeof end, &end, NULL) &&
-        end >= start) {
-        plan->total_ns += end - start;
-        plan->timed++;
-    }
-    CALL(clReleaseEvent, event);
-    untimed--;
-}
-
-void time_launch(cl_event event, Plan *plan)
-{
-    untimed++;
-    CALL(clRetainEvent, event);  // Intel's runtime forgets the times of one that nobody holds
-    if (CALL(clSetEventCallback, event, COMPLETE, add_time, plan)) add_time(event, -1, plan);
-}
-
-// A driver may call back some time after the program has seen the launch end.
-void await_timings(void)
-{
-    for (int waited_ms = 0; untimed && waited_ms < LONGEST_WAIT_MS; waited_ms++) usleep(1000);
-}
 
 static const Properties *hidden(cl_command_queue queue)
 {
@@ -102,11 +69,4 @@ cl_int on_clGetCommandQueueInfo(
     return error;
 }
 
-cl_int on_clGetEventProfilingInfo(
-    cl_event event, cl_uint name, size_t room, void *value, size_t *size)
-{
-    cl_command_queue queue = NULL;
-    if (timing) CALL(clGetEventInfo, event, EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
-    if (hidden(queue)) return PROFILING_INFO_NOT_AVAILABLE;
-    return CALL(clGetEventProfilingInfo, event, name, room, value, size);
-}
+bool hides_profiling(cl_command_queue queue) { return hidden(queue); }
