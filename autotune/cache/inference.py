@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from autotune.cache.landscape import Landscape
+from autotune.cache.landscape import Landscape, split_cost_us
 from autotune.cache.trust import Pair, Portable
 from autotune.opencl.devices import DeviceInfo
 from autotune.search.constants import INFERENCE
 from autotune.search.prior import Hardware
-from autotune.sizes import Size, are_near
+from autotune.sizes import Size, are_near, round_up
 from autotune.space.limits import Limits, Sizes, combine
 
 Usable = Callable[[Pair], list[Portable]]  # a run's sizes that are trusted and legal today
@@ -21,7 +21,6 @@ _FALLBACK_RUNS = 32  # the newest, whose sizes are tried where none of the neigh
 _REGIONS_PER_OCTAVE = 2  # global sizes this close share their neighbours, and so one model
 _OLD_DRIVER_REGIONS = 8  # how much further away an entry of another driver counts as
 _REMEMBERED = 512
-_CLEAR_GAIN = 0.1
 
 
 class Checked:
@@ -102,34 +101,47 @@ class Neighbourhood:
         return self._landscape.best(sizes, global_size)[0] if len(sizes) else None
 
     def best_legal(self, global_size: Size) -> Size | None:
-        """Of all sizes, tried or not. None if the driver's choice promises more."""
-        sides = self._limits.sides(global_size, (False,) * 3)
-        size, expected = self._landscape.best(combine(sides, self._most), global_size)
-        return None if self._driver_does_better(global_size, sides[0], expected) else size
+        """Of all sizes, tried or not. None if the driver's choice promises as much."""
+        return self._best_single(global_size)[0]
 
     def best_split(self, global_size: Size) -> Size | None:
         """A shape that is worth the further launches for its edges."""
         sizes = combine(self._limits.sides(global_size, (False,) * 3, split=True), self._most)
-        parts = 2 ** (np.array(global_size) % sizes != 0).sum(axis=1)
-        if parts.max() == 1:
+        edges_us = split_cost_us(sizes, global_size, self._landscape.hardware)
+        if not (splits := edges_us > 0).any():
             return None
         entry, variant = self._pairs[0]
-        work = math.prod(global_size) / math.prod(entry.global_size)
-        part_us = INFERENCE.cpu_part_us if self._landscape.hardware.cpu else INFERENCE.gpu_part_us
-        extra = np.log1p((parts - 1) * part_us / (work * variant.seen[0].time_us))
-        size, expected = self._landscape.best(sizes[parts > 1], global_size, extra[parts > 1])
-        single = self._landscape.best(sizes[parts == 1], global_size)[1]
-        return size if expected < single - INFERENCE.split_log_time else None
+        whole_us = variant.seen[0].time_us * math.prod(global_size) / math.prod(entry.global_size)
+        extra = np.log1p(edges_us[splits] / whole_us)
+        size, expected = self._landscape.best(sizes[splits], global_size, extra)
+        to_beat = self._best_single(global_size)[1] - INFERENCE.split_gain_log_time
+        return size if expected < to_beat else None
+
+    def _best_single(self, global_size: Size) -> tuple[Size | None, float]:
+        """And its expected log time. A guess must promise clearly more than the driver's choice."""
+        sides = self._limits.sides(global_size, (False,) * 3)
+        size, expected = self._landscape.best(combine(sides, self._most), global_size)
+        if self._landscape.hardware.cpu:
+            return size, expected
+        row, row_expected = self._drivers_row(global_size, sides[0])
+        is_clear = expected < row_expected - INFERENCE.clear_gain_log_time
+        return (size, expected) if is_clear else (row, row_expected)
+
+    def _drivers_row(self, global_size: Size, firsts: Sizes) -> tuple[Size | None, float]:
+        """NVIDIA's driver takes the longest row that divides the first axis. If that is short, it
+        goes past the kernel's limit, which only None can ask for.
+        """
+        most, axes = self._most, len(global_size)
+        row = (int(firsts[firsts <= most][-1]), 1, 1)[:axes]
+        is_past_limit = row[0] < self._limits.multiple and firsts[-1] > most
+        # The model has seldom seen odd rows. Long ones do about as well as a full one.
+        like = (most, 1, 1)[:axes] if is_past_limit or 2 * row[0] > most else row
+        expected = self._landscape.best(
+            np.array([like]), round_up(global_size, like, (True,) * axes)
+        )[1]
+        return None if is_past_limit else row, expected
 
     def lost_to_default(self, size: Size, ratio: float) -> bool:
         """In the nearest run, this size took that many times as long as the default launch."""
         entry, variant = self._pairs[0]
         return 0 < ratio * entry.default_us < entry.time_us(size, variant)
-
-    def _driver_does_better(self, global_size: Size, firsts: Sizes, expected: float) -> bool:
-        """With no good divisor of the first axis, a driver may take a row past the kernel limit."""
-        group = self._limits.group
-        if firsts[-1] <= group or firsts[firsts <= group][-1] >= 2 * self._limits.multiple:
-            return False
-        row = np.array([(group, 1, 1)[: len(global_size)]])
-        return expected > self._landscape.best(row, (4 * group, *global_size[1:]))[1] - _CLEAR_GAIN

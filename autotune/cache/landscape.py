@@ -32,7 +32,11 @@ class Landscape(NamedTuple):
             sizes = np.array([seen.local_size for seen in sample])
             described.append(describe(sizes, entry.global_size, hardware))
             log_work = math.log(math.prod(entry.global_size) / nearest_items)
-            log_times += [math.log(seen.time_us) - log_work for seen in sample]
+            # A split launch's edges say nothing of its shape.
+            edges_us = split_cost_us(sizes, entry.global_size, hardware)
+            for seen, edge_us in zip(sample, edges_us.tolist(), strict=True):
+                own_us = seen.time_us - (0 if seen.launch_size else min(edge_us, seen.time_us / 2))
+                log_times.append(math.log(own_us) - log_work)
             log_works += [log_work] * len(sample)
             ranks += [rank] * len(sample)
         features = np.concatenate([own for own, _ in described], axis=1)
@@ -66,6 +70,13 @@ class Landscape(NamedTuple):
         # Between two that promise the same, the one nearer to a measurement is the safer.
         row = (mean - INFERENCE.caution_log_time * correlations.max(axis=0)).argmin()
         return tuple(sizes[row].tolist()), float(mean[row])
+
+
+def split_cost_us(sizes: Sizes, global_size: Size, hardware: Hardware) -> Floats:
+    """What launching each size's edges adds; 0 for one that divides the global size."""
+    parts = 2 ** (np.array(global_size) % sizes != 0).sum(axis=1)
+    part_us = INFERENCE.cpu_part_us if hardware.cpu else INFERENCE.gpu_part_us
+    return np.asarray((parts - 1) * part_us, np.float32)
 
 
 def _sample(seen: Sequence[Seen]) -> list[Seen]:

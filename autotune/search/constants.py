@@ -262,9 +262,10 @@ class Inference(NamedTuple):
     level_deviation_per_log_work: float = 0.5  # added as its work differs from the nearest's
     distant_noise_deviation: float = 0.02  # added per square root of an entry's rank in distance
     least_log_time: float = -0.7  # the floor on a time, relative to the nearest entry's best
-    gpu_part_us: float = 3.0  # what each further part of a split launch adds
+    gpu_part_us: float = 7.0  # what each further part of a split launch adds
     cpu_part_us: float = 30.0
-    split_log_time: float = 0.05  # the least gain that a split launch must promise
+    split_gain_log_time: float = 0.1  # the least that it must promise over a single launch
+    clear_gain_log_time: float = 0.1  # the least that a size must promise over the driver's
     caution_log_time: float = 0.5  # the bonus per unit of correlation with a measured size
 
 

@@ -71,6 +71,21 @@ def test_entries_of_version_1_never_compared_bits():
     assert "same bits" in old.reason and not old.tuned
 
 
+def test_at_an_untuned_size_a_split_launch_must_be_worth_its_edges():
+    def tuned(time_us, **more):
+        times = f"256:{time_us}.00 128:{time_us}.50 32:{3 * time_us}.00 2:{50 * time_us}.00"
+        return entry((1 << 20,), times, **{"kind": "splittable", "default_us": time_us} | more)
+
+    def is_split(run, whole, **terms):
+        found = change(run, whole=whole, **terms)
+        return not found.reason and not divides(found.local_size, (whole,))
+
+    assert is_split(tuned(100), 1_000_003) and not is_split(tuned(100), 1_000_000)
+    assert not is_split(tuned(100, kind="blind"), 1_000_003)
+    assert not is_split(tuned(100), 1_000_003, split=False)
+    assert is_split(tuned(1000), 31 * 32_003) and not is_split(tuned(1), 31 * 32_003)
+
+
 @given(st.integers(1, 5000), st.none() | st.integers(1, 300), st.booleans())
 def test_what_is_applied_is_legal_and_follows_the_trust_table(whole, passed, is_aware):
     found = change((aware if is_aware else entry)((24,), TIMES), whole=whole, passed=passed)

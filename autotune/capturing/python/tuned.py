@@ -1,6 +1,7 @@
 """`autotune.tuned`: a kernel that finds its own local size."""
 
 import contextlib
+import operator
 import threading
 import weakref
 from collections.abc import Sequence
@@ -54,10 +55,12 @@ class _ByScalars(dict[object, Plan]):
 
 
 class Tuned:
-    """Any thread may call it. Attributes such as `function_name` are the kernel's."""
+    """Any thread may call it. `kernel` is the one that it stands for."""
 
     def __init__(self, kernel: cl.Kernel, planner: Planner) -> None:
         self.kernel, self._planner = kernel, planner
+        self.function_name, self.num_args = kernel.function_name, kernel.num_args
+        self.set_scalar_arg_dtypes = kernel.set_scalar_arg_dtypes
         # Setting the arguments and launching must be one step, for all who share the kernel.
         self._lock = vars(kernel).setdefault("_autotune_lock", threading.RLock())
         self._has_one_device = len(devices_of(kernel)) == 1
@@ -65,91 +68,85 @@ class Tuned:
         with _everyone_lock:
             _everyone.add(self)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "kernel"), name)
-
     def __call__(
-        self,
-        queue: cl.CommandQueue,
-        global_size: Any,
-        local_size: Any,
-        *args: Any,
-        global_offset: Any = None,
-        g_times_l: bool = False,
-        allow_empty_ndrange: bool = False,
-        wait_for: Any = None,
+        self, queue: cl.CommandQueue, global_size: Any, local_size: Any, *args: Any, **how: Any
     ) -> cl.Event:
-        """Returns one event, also for a split launch."""
-        kernel, device = self.kernel, self._has_one_device or queue.device
+        """Takes the kernel's keywords too. Returns one event, also for a split launch."""
+        kernel = self.kernel
         with self._lock:
             try:
-                plan = self._plans[global_size, local_size, device, g_times_l]
+                device = self._has_one_device or queue.device
+                plan = self._plans[global_size, local_size, device, "g_times_l" in how]
                 if type(plan) is _ByScalars:
-                    plan = plan[plan.key(args, global_offset)]
+                    plan = plan[plan.key(args, how.get("global_offset"))]
             except (LookupError, TypeError, AttributeError):
-                sizes, wait_for = (global_size, local_size, global_offset), [*(wait_for or ())]
-                plan = self._plan(queue, sizes, g_times_l, args, wait_for)
+                plan = None
+            if plan is None:
+                global_size, local_size, plan = self._plan(
+                    queue, global_size, local_size, args, how
+                )
             if plan:
                 whole, local, _ = plan[0]
                 try:
-                    if global_offset is None and wait_for is None:  # keywords cost 0.2 µs
-                        event = kernel(queue, whole, local, *args)
-                    else:
-                        wait_for = [*(wait_for or ())]
-                        event = kernel(
-                            queue,
-                            whole,
-                            local,
-                            *args,
-                            global_offset=global_offset,
-                            wait_for=wait_for,
-                        )
+                    event = kernel(queue, whole, local, *args, **how)
                 except cl.Error:  # the caller gets only the errors of its own launch
                     pass
                 else:
-                    return (
-                        event if len(plan) == 1 else self._finish(plan, queue, global_offset, event)
-                    )
-            return kernel(
-                queue, global_size, local_size, *args, global_offset=global_offset,
-                g_times_l=g_times_l, allow_empty_ndrange=allow_empty_ndrange, wait_for=wait_for,
-            )  # fmt: skip
+                    return event if len(plan) == 1 else self._finish(plan, queue, how, event)
+            return kernel(queue, global_size, local_size, *args, **how)
 
-    def _finish(self, plan: Plan, queue: Any, offset: Any, first: cl.Event) -> cl.Event:
+    def _finish(self, plan: Plan, queue: Any, how: dict[str, Any], first: cl.Event) -> cl.Event:
         """The edges of a split launch. Each waits for the part before, whatever the queue."""
-        last, start = first, (0, 0, 0) if offset is None else offset
-        for whole, local, own in plan[1:]:
-            shifted = tuple(a + b for a, b in zip(own, start, strict=False))
+        last, offset = first, how.get("global_offset")
+        for whole, local, start in plan[1:]:
+            shifted = start if offset is None else tuple(map(operator.add, start, offset))
             last = cl.enqueue_nd_range_kernel(queue, self.kernel, whole, local, shifted, [last])
         if queue.properties & cl.command_queue_properties.PROFILING_ENABLE:
             note_span(first, last)
         return last
 
     def _plan(
-        self, queue: Any, sizes: Any, g_times_l: bool, args: Sequence[Any], wait_for: list[cl.Event]
-    ) -> Plan:
-        """For a new launch, or one written with lists. It may add to `wait_for`."""
+        self,
+        queue: Any,
+        global_size: Any,
+        local_size: Any,
+        args: Sequence[Any],
+        how: dict[str, Any],
+    ) -> tuple[Any, Any, Plan]:
+        """For a launch that is new, or is written with lists or `g_times_l`.
+
+        Returns the plain form of its sizes too, and brings `how` into line with them.
+        """
         try:
-            whole, local, offset = launch_sizes(sizes[0], sizes[1], sizes[2], g_times_l)
+            given = how.get("global_offset"), how.get("g_times_l", False)
+            whole, local, offset = launch_sizes(global_size, local_size, *given)
         except ProblemError:  # an empty or malformed launch is pyopencl's to deal with
-            return ()
-        given = tuple(size if size is None else tuple(size) for size in sizes)
-        key = *given[:2], self._has_one_device or queue.device, g_times_l
-        known = self._plans.get(key)
+            return global_size, local_size, ()
+        how.pop("g_times_l", None)
+        key = whole, local, self._has_one_device or queue.device, False
         with contextlib.suppress(LookupError, TypeError, AttributeError):
-            if known is not None:
-                return known[known.key(args, given[2])] if type(known) is _ByScalars else known
-        answer = self._planner.answer(Launch(queue, whole, local, offset, args, wait_for))
-        if answer.lasts:
-            plans: dict[object, Any] = self._plans
-            if answer.by_scalars:
-                plans = scalars = plans.setdefault(key, _ByScalars(args))
-                key = scalars.key(args, given[2])
-            if len(plans) >= lookup.MAX_ANSWERS:
-                plans.clear()
-            with contextlib.suppress(TypeError):  # a struct, which cannot be a key
-                plans[key] = answer.plan
-        return answer.plan
+            known = self._plans[key]
+            return (
+                whole,
+                local,
+                known[known.key(args, offset)] if type(known) is _ByScalars else known,
+            )
+        how["wait_for"] = list(how.get("wait_for") or ())
+        answer = self._planner.answer(Launch(queue, whole, local, offset, args, how["wait_for"]))
+        if answer.lasts and answer.by_scalars:
+            by_scalars = self._plans.get(key) or _ByScalars(args)
+            _keep(by_scalars, by_scalars.key(args, offset), answer.plan)
+            _keep(self._plans, key, by_scalars)
+        elif answer.lasts:
+            _keep(self._plans, key, answer.plan)
+        return whole, local, answer.plan
+
+
+def _keep(memo: dict[object, Any], key: object, value: object) -> None:
+    if len(memo) >= lookup.MAX_ANSWERS:
+        memo.clear()
+    with contextlib.suppress(TypeError):  # a struct cannot be a key
+        memo[key] = value
 
 
 def _forget_plans() -> None:

@@ -122,3 +122,23 @@ def test_a_program_that_tunes_is_measured_as_it_asks(app, store):
         problem = autotune.Problem(build({TELL!r}), 24, [np.zeros(1, np.int32)], reference=(4,))
         print(autotune.tune(problem, cache=False).local_size)""").run()
     assert done.stdout == "(4,)\n" and not done.lines
+
+
+def test_a_split_launch_covers_each_item_once_and_has_one_event(app, store):
+    text = """kernel void tell(global int *a) {
+        int at = get_global_id(1) * 16 + get_global_id(0), turns = at == 17 ? 3000000 : 0;
+        float v = at;
+        while (turns--) v = sin(v);
+        a[at] += 1 + (v > 1e9f); }"""
+    store(entry((7, 5), "4x2:1.00", kind="splittable"), text=text)
+    done = app(f"""
+        flags = cl.command_queue_properties
+        queue = cl.CommandQueue(context, properties=flags.PROFILING_ENABLE | flags.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        tell, a, gate = build({text!r}), zeros(256), cl.UserEvent(context)
+        filled = cl.enqueue_fill_buffer(queue, a, np.int32(5), 0, 1024, wait_for=[gate])
+        event = tell(queue, (7, 5), None, a, global_offset=(1, 1), wait_for=[filled])
+        gate.set_status(0)
+        cl.enqueue_copy(queue, got := np.empty(256, np.int32), a, wait_for=[event])
+        print(got.tolist(), event.profile.end - event.profile.start > 1e6)  # the first part is slow""")
+    layered = done.run()
+    assert layered.stdout == done.plain().stdout and layered.lines[0]["split"]

@@ -96,8 +96,10 @@ def test_copies_that_wait_in_a_queue_count_towards_the_cap(captured):
     records = captured(
         f"""
         add, y, gate = build({ADD!r}), zeros(4096), cl.UserEvent(context)
+        nameless = lambda: open("/proc/self/maps").read().count("/#")
+        before = nameless()
         for turn in range(9): add(queue, (2**turn,), None, y, np.float32(1), wait_for=[gate])
-        assert open("/proc/self/maps").read().count("(deleted)") - 1 <= 2
+        assert nameless() - before <= 2
         gate.set_status(0)""",
         max_bytes=2 * (4096 + 16384),
     )
