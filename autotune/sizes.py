@@ -12,7 +12,7 @@ Size = tuple[int, ...]
 DEFAULT_LAUNCH = "default"  # the local size None, as text
 
 _NEAR_FACTOR = 16
-_ENOUGH_ITEMS, _ENOUGH_SIDE = 1 << 22, 1024  # to fill any device; for any group's side
+_ENOUGH_ITEMS = 1 << 22  # to fill any device
 
 
 def as_size(value: Any, what: str, least: int = 1) -> Size:
@@ -61,15 +61,10 @@ def distance(a: Size, b: Size) -> float:
 def are_near(a: Size, b: Size) -> bool:
     """What is fast at one of these global sizes says something about the other.
 
-    They differ less than 16-fold, in all and on each axis, up to where growth stops mattering.
+    Their work-items differ less than 16-fold, as far as more of them still matter.
     """
-
-    def alike(x: int, y: int, enough: int) -> bool:
-        return min(max(x, y), enough) < _NEAR_FACTOR * min(x, y)
-
-    sides = zip(a, b, strict=True)
-    items = alike(math.prod(a), math.prod(b), _ENOUGH_ITEMS)
-    return items and all(alike(x, y, _ENOUGH_SIDE) for x, y in sides)
+    fewer, more = sorted(map(math.prod, (a, b)))
+    return len(a) == len(b) and min(more, _ENOUGH_ITEMS) < _NEAR_FACTOR * fewer
 
 
 def round_up(global_size: Size, local_size: Size, pad: tuple[bool, ...]) -> Size:

@@ -40,17 +40,17 @@ def compare(queue, plain, tuned, size, buffers, rounds):
     return before_us / after_us, np.array_equal(*outputs)
 
 
-def added_us(tuned, queue, size, buffers):
-    """To a repeated call. The kernel is replaced by a stub, whose time would drown the difference."""
+def added_us(plain, tuned, queue, size, buffers):
+    """To a repeated call. The driver's launch is taken out, as its time would drown the difference."""
 
-    def stub(queue, global_size, local_size, source, target, width, height):
+    def nothing(kernel, queue, global_size, local_size, source, target, width, height):
         pass
 
     names = {"queue": queue, "size": size, "args": [*buffers, *map(np.int32, size)]}
-    tuned.kernel = stub
+    plain._set_enqueue_and_set_args(nothing, nothing)
     call = "kernel(queue, size, None, *args)"
     times = [
-        timeit.repeat(call, globals=names | {"kernel": k}, number=10**5) for k in (tuned, stub)
+        timeit.repeat(call, globals=names | {"kernel": k}, number=10**5) for k in (tuned, plain)
     ]
     return (min(times[0]) - min(times[1])) * 10
 
@@ -90,7 +90,7 @@ def main():
         )
     single = autotune.tuned(plain, budget=0, split=False)
     compare(queue, plain, single, MOST, buffers, 1)
-    print(f"A repeated call adds {added_us(single, queue, MOST, buffers):.2f} µs")
+    print(f"A repeated call adds {added_us(plain, single, queue, MOST, buffers):.2f} µs")
     folder.cleanup()
 
 

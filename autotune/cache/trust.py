@@ -163,7 +163,7 @@ class Evidence:
     def was_tuned_near(self, global_size: Size) -> bool:
         """Another run would add little, or could change nothing."""
         runs = (entry.global_size for entry, _ in self.pairs if entry.arguments)
-        near = (len(size) == len(global_size) and are_near(size, global_size) for size in runs)
+        near = (are_near(size, global_size) for size in runs)
         return bool(self._objectors or self.chosen(global_size)) or any(near)
 
     def needs_scalars(self, passed: Size | None) -> bool:

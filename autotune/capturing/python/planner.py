@@ -25,11 +25,11 @@ from autotune.kernel.code import digest_of
 from autotune.opencl.origin import code_of, notes_of
 from autotune.problem import Problem
 from autotune.sizes import Size, are_near
-from autotune.space.split import split
+from autotune.space.split import Part, split
 from autotune.worker.system import host_bytes
 
-# The global size, local size and offset of each part. Empty for a launch as it is written.
-Plan = Sequence[tuple[Size, Size | None, Size]]
+# The global and local size to launch with, and then the edges of a split launch
+Plan = tuple[Size, Size | None, Sequence[Part]]
 
 _FIELDS = ("reference", "observe", "rtol", "atol", "where", "local_sizes", "pad", "split")
 _REPORT_FIELDS = ("bytes_moved", "task")
@@ -47,7 +47,7 @@ class Launch(NamedTuple):
 
 
 class Answer(NamedTuple):
-    plan: Plan = ()
+    plan: Plan
     by_scalars: bool = False  # it holds only for this offset and these scalars
     lasts: bool = True  # until the cache changes
 
@@ -60,7 +60,7 @@ class _Attempts:
         self.warned = False
 
     def are_near(self, size: Size) -> bool:
-        return any(len(own) == len(size) and are_near(own, size) for own in self.global_sizes)
+        return any(are_near(own, size) for own in self.global_sizes)
 
 
 class Planner:
@@ -82,6 +82,7 @@ class Planner:
     def answer(self, launch: Launch) -> Answer:
         """Raises only what pyopencl would for these arguments. May add to the launch's waits."""
         values = hooks.set_and_read_back(self._kernel, launch.args)
+        as_written: Plan = launch.global_size, launch.local_size, ()
         try:
             record, request = self._describe(launch, values)
             if self._pending or self._should_tune(record, self._change(record, request)):
@@ -89,10 +90,13 @@ class Planner:
             change = self._change(record, request)
         except Exception as error:
             self._warn(error)
-            return Answer()
+            return Answer(as_written)
         whole, size = request.launch_size(change.local_size), change.local_size
-        plan: Plan = split(whole, size) if size else [(whole, None, ())]
-        return Answer(() if change.reason else plan, change.by_scalars, not self._pending)
+        plan: Plan = as_written if change.reason else (whole, None, ())
+        if size and not change.reason:
+            first, *edges = split(whole, size)
+            plan = first.global_size, first.local_size, edges
+        return Answer(plan, change.by_scalars, not self._pending)
 
     def _describe(self, launch: Launch, values: Sequence[Any]) -> tuple[Record, Request]:
         whole, local, offset = launch[1:4]

@@ -4,7 +4,7 @@ import contextlib
 import operator
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -16,11 +16,14 @@ from autotune.capturing.python.planner import Launch, Plan, Planner
 from autotune.capturing.python.spans import note_span
 from autotune.errors import ProblemError
 from autotune.opencl.origin import devices_of
+from autotune.space.split import Part
 
-_everyone, _everyone_lock = weakref.WeakSet["Tuned"](), threading.Lock()
+_everyone, _everyone_lock = weakref.WeakSet["_Plans"](), threading.Lock()
 
 
-def tuned(kernel: cl.Kernel, budget: float = 1.0, cache: Folder = None, **fields: Any) -> "Tuned":
+def tuned(
+    kernel: cl.Kernel, budget: float = 1.0, cache: Folder = None, **fields: Any
+) -> Callable[..., cl.Event]:
     """A stand-in for the kernel, called just like it, that launches with the fastest safe size.
 
     Where the cache has nothing near a launch's global size, that call first tunes copies of its
@@ -34,7 +37,51 @@ def tuned(kernel: cl.Kernel, budget: float = 1.0, cache: Folder = None, **fields
     """
     if not isinstance(kernel, cl.Kernel):
         raise ProblemError(f"`tuned` needs a pyopencl.Kernel, but got {type(kernel).__name__}.")
-    return Tuned(kernel, Planner(kernel, budget, cache, fields))
+    plans = _Plans(Planner(kernel, budget, cache, fields), len(devices_of(kernel)) == 1)
+    known, has_one_device = plans.known, plans.has_one_device
+    # Setting the arguments and launching must be one step, for all who share the kernel.
+    lock = vars(kernel).setdefault("_autotune_lock", threading.RLock())
+    acquire, release = lock.acquire, lock.release
+
+    # Every step here is felt: an object's `__call__` or a `with` would each add a tenth.
+    def launch(queue: Any, global_size: Any, local_size: Any, *args: Any, **how: Any) -> cl.Event:
+        acquire()
+        try:
+            try:
+                plan = known[global_size, local_size, has_one_device or queue.device]
+                if type(plan) is not tuple:
+                    plan = plan[plan.key(args, how.get("global_offset"))]
+            except (LookupError, TypeError, AttributeError):
+                plan = None
+            if plan is None or "g_times_l" in how:
+                global_size, local_size, plan = plans.find(
+                    queue, global_size, local_size, args, how
+                )
+            whole, local, edges = plan
+            try:
+                event = kernel(queue, whole, local, *args, **how)
+            except cl.Error:  # the caller gets only the errors of its own launch
+                return kernel(queue, global_size, local_size, *args, **how)
+            return _launch_edges(kernel, edges, queue, how, event) if edges else event
+        finally:
+            release()
+
+    for name in ("function_name", "num_args", "set_scalar_arg_dtypes"):
+        setattr(launch, name, getattr(kernel, name))
+    return launch
+
+
+def _launch_edges(
+    kernel: cl.Kernel, edges: Sequence[Part], queue: Any, how: dict[str, Any], first: cl.Event
+) -> cl.Event:
+    """Each waits for the part before, whatever the queue."""
+    last, offset = first, how.get("global_offset")
+    for whole, local, start in edges:
+        shifted = start if offset is None else tuple(map(operator.add, start, offset))
+        last = cl.enqueue_nd_range_kernel(queue, kernel, whole, local, shifted, [last])
+    if queue.properties & cl.command_queue_properties.PROFILING_ENABLE:
+        note_span(first, last)
+    return last
 
 
 class _ByScalars(dict[object, Plan]):
@@ -54,58 +101,16 @@ class _ByScalars(dict[object, Plan]):
         return tuple(values)
 
 
-class Tuned:
-    """Any thread may call it. `kernel` is the one that it stands for."""
+class _Plans:
+    """The planner's answers, until the cache changes."""
 
-    def __init__(self, kernel: cl.Kernel, planner: Planner) -> None:
-        self.kernel, self._planner = kernel, planner
-        self.function_name, self.num_args = kernel.function_name, kernel.num_args
-        self.set_scalar_arg_dtypes = kernel.set_scalar_arg_dtypes
-        # Setting the arguments and launching must be one step, for all who share the kernel.
-        self._lock = vars(kernel).setdefault("_autotune_lock", threading.RLock())
-        self._has_one_device = len(devices_of(kernel)) == 1
-        self._plans: dict[object, Any] = {}
+    def __init__(self, planner: Planner, has_one_device: bool) -> None:
+        self._planner, self.has_one_device = planner, has_one_device
+        self.known: dict[object, Any] = {}
         with _everyone_lock:
             _everyone.add(self)
 
-    def __call__(
-        self, queue: cl.CommandQueue, global_size: Any, local_size: Any, *args: Any, **how: Any
-    ) -> cl.Event:
-        """Takes the kernel's keywords too. Returns one event, also for a split launch."""
-        kernel = self.kernel
-        with self._lock:
-            try:
-                device = self._has_one_device or queue.device
-                plan = self._plans[global_size, local_size, device, "g_times_l" in how]
-                if type(plan) is _ByScalars:
-                    plan = plan[plan.key(args, how.get("global_offset"))]
-            except (LookupError, TypeError, AttributeError):
-                plan = None
-            if plan is None:
-                global_size, local_size, plan = self._plan(
-                    queue, global_size, local_size, args, how
-                )
-            if plan:
-                whole, local, _ = plan[0]
-                try:
-                    event = kernel(queue, whole, local, *args, **how)
-                except cl.Error:  # the caller gets only the errors of its own launch
-                    pass
-                else:
-                    return event if len(plan) == 1 else self._finish(plan, queue, how, event)
-            return kernel(queue, global_size, local_size, *args, **how)
-
-    def _finish(self, plan: Plan, queue: Any, how: dict[str, Any], first: cl.Event) -> cl.Event:
-        """The edges of a split launch. Each waits for the part before, whatever the queue."""
-        last, offset = first, how.get("global_offset")
-        for whole, local, start in plan[1:]:
-            shifted = start if offset is None else tuple(map(operator.add, start, offset))
-            last = cl.enqueue_nd_range_kernel(queue, self.kernel, whole, local, shifted, [last])
-        if queue.properties & cl.command_queue_properties.PROFILING_ENABLE:
-            note_span(first, last)
-        return last
-
-    def _plan(
+    def find(
         self,
         queue: Any,
         global_size: Any,
@@ -121,24 +126,21 @@ class Tuned:
             given = how.get("global_offset"), how.get("g_times_l", False)
             whole, local, offset = launch_sizes(global_size, local_size, *given)
         except ProblemError:  # an empty or malformed launch is pyopencl's to deal with
-            return global_size, local_size, ()
+            return global_size, local_size, (global_size, local_size, ())
         how.pop("g_times_l", None)
-        key = whole, local, self._has_one_device or queue.device, False
+        key = whole, local, self.has_one_device or queue.device
         with contextlib.suppress(LookupError, TypeError, AttributeError):
-            known = self._plans[key]
-            return (
-                whole,
-                local,
-                known[known.key(args, offset)] if type(known) is _ByScalars else known,
-            )
+            known = self.known[key]
+            plan = known if type(known) is tuple else known[known.key(args, offset)]
+            return whole, local, plan
         how["wait_for"] = list(how.get("wait_for") or ())
         answer = self._planner.answer(Launch(queue, whole, local, offset, args, how["wait_for"]))
         if answer.lasts and answer.by_scalars:
-            by_scalars = self._plans.get(key) or _ByScalars(args)
+            by_scalars = self.known.get(key) or _ByScalars(args)
             _keep(by_scalars, by_scalars.key(args, offset), answer.plan)
-            _keep(self._plans, key, by_scalars)
+            _keep(self.known, key, by_scalars)
         elif answer.lasts:
-            _keep(self._plans, key, answer.plan)
+            _keep(self.known, key, answer.plan)
         return whole, local, answer.plan
 
 
@@ -152,7 +154,7 @@ def _keep(memo: dict[object, Any], key: object, value: object) -> None:
 def _forget_plans() -> None:
     with _everyone_lock:
         for each in _everyone:
-            each._plans.clear()
+            each.known.clear()
 
 
 store.on_change.append(_forget_plans)
