@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from autotune.cache.changes import Change, Request, change_for
+from autotune.cache.changes import Change, ProgramLaunch, change_for
 from autotune.cache.choice import Chooser, Origin
 from autotune.cache.entry import Entry
 from autotune.cache.trust import Evidence
@@ -63,7 +63,7 @@ class Answers:
     def launch(self, global_size: Size, default: Size | None = None) -> Launch:
         return self._first_of(Answers._own_launch, global_size, default)
 
-    def change(self, request: Request) -> Change:
+    def change(self, request: ProgramLaunch) -> Change:
         """Another device's size replaces only None: a program's own may suit this one better."""
         change = change_for(self._chooser, request)
         if self._lender and not request.passed:

@@ -16,7 +16,7 @@ _OTHER_BITS = "not known to give the same bits"
 _WORTH_A_CHANGE = 1.02
 
 
-class Request(NamedTuple):
+class ProgramLaunch(NamedTuple):
     """A program's launch. The fields with defaults are for what a caller of `tuned` has said."""
 
     global_size: Size
@@ -24,7 +24,7 @@ class Request(NamedTuple):
     arguments: str  # the digest of its scalars
     split: bool = True
     pad: tuple[bool, ...] = ()
-    lenient: bool = False  # it says how outputs are compared
+    comparison: str = ""  # the digest of how it wants outputs compared
     allows: Callable[[Size], bool] | None = None
 
     def launch_size(self, size: Size | None) -> Size:
@@ -54,30 +54,31 @@ class Change:
         return self.speedup >= _WORTH_A_CHANGE
 
 
-def change_for(chooser: Chooser, request: Request) -> Change:
+def change_for(chooser: Chooser, request: ProgramLaunch) -> Change:
     evidence, (whole, passed, arguments) = chooser.evidence, request[:3]
+    # A run that tried no split launch may have had only poor sizes to choose from.
+    is_open = evidence.was_tuned(whole) and bool(_promising_split(chooser, request))
     if passed and chooser.limits.lifted().objections(passed, whole):
         change = Change("the program's own size is not one that can be tuned")
     else:
-        change = (
-            _chosen(chooser, request) or _measured(chooser, request) or _inferred(chooser, request)
-        )
+        measured = None if is_open else _measured(chooser, request)
+        change = _chosen(chooser, request) or measured or _inferred(chooser, request)
     return replace(
         change,
-        tuned=evidence.was_tuned_for(whole, passed, arguments),
+        tuned=evidence.was_tuned_for(whole, passed, arguments) and not is_open,
         tuned_near=evidence.was_tuned_near(whole),
         by_scalars=evidence.needs_scalars(passed),
     )
 
 
-def _chosen(chooser: Chooser, request: Request) -> Change | None:
+def _chosen(chooser: Chooser, request: ProgramLaunch) -> Change | None:
     size = chooser.chosen(request.global_size)
     if size and not chooser.evidence.group_aware and request.admits(size):
         return Change("", size, origin="manual")
     return None
 
 
-def _measured(chooser: Chooser, request: Request) -> Change | None:
+def _measured(chooser: Chooser, request: ProgramLaunch) -> Change | None:
     """The fastest size that may be used; failing that, the fastest with what speaks against it."""
     evidence, passed, refused = chooser.evidence, request.passed, None
     for entry, seen, origin in chooser.tuned(request.global_size):
@@ -88,10 +89,10 @@ def _measured(chooser: Chooser, request: Request) -> Change | None:
         is_plain = divides(seen.local_size, request.global_size)
         if is_plain and evidence.default_won(entry, chooser.device.driver) and request.admits(None):
             size = None
-        reason = evidence.objection_to_change(entry, passed, request.arguments, request.lenient)
+        reason = evidence.objection_to_change(entry, passed, request.arguments, request.comparison)
         if evidence.group_aware and origin != "measured":
             reason = reason or "group-aware, and tuned on another driver"
-        if not (reason or request.lenient or evidence.keeps_bits([passed, size], run)):
+        if not (reason or evidence.keeps_bits([passed, size], request.comparison, run)):
             reason = _OTHER_BITS
         if reason and refused:
             continue
@@ -106,7 +107,7 @@ def _measured(chooser: Chooser, request: Request) -> Change | None:
     return refused
 
 
-def _can_launch(chooser: Chooser, request: Request, run: Pair, seen: Seen) -> bool:
+def _can_launch(chooser: Chooser, request: ProgramLaunch, run: Pair, seen: Seen) -> bool:
     """As it was launched in that run. A split launch counts only where it won."""
     entry, variant = run
     launch_size = seen.launch_size or entry.global_size
@@ -119,7 +120,7 @@ def _can_launch(chooser: Chooser, request: Request, run: Pair, seen: Seen) -> bo
     return request.admits(seen.local_size)
 
 
-def _inferred(chooser: Chooser, request: Request) -> Change:
+def _inferred(chooser: Chooser, request: ProgramLaunch) -> Change:
     evidence, whole, passed = chooser.evidence, request.global_size, request.passed
     alike = [pair for pair in evidence.pairs if len(pair[0].global_size) == len(whole)]
     if evidence.group_aware:
@@ -130,26 +131,33 @@ def _inferred(chooser: Chooser, request: Request) -> Change:
         return Change("not tuned near this global size")
     run = min(near, key=lambda pair: distance(pair[0].global_size, whole))
     speedup = _speedup(run, passed, run[1].seen[0].local_size)
-    if passed and 0 < speedup < _WORTH_A_CHANGE:
+    if passed and 0 < speedup < _WORTH_A_CHANGE and run[0].global_size != whole:
         return Change("no gain at the nearest tuned global size")
     size = _best_guess(chooser, request)
     if size == passed or not size or not request.admits(size):
         return Change(NO_GAIN)
-    if not (request.lenient or evidence.keeps_bits([passed, size])):
+    if not evidence.keeps_bits([passed, size], request.comparison):
         return Change(_OTHER_BITS)
     return Change("", size, max(speedup, 1), origin="inferred")
 
 
-def _best_guess(chooser: Chooser, request: Request) -> Size | None:
+def _best_guess(chooser: Chooser, request: ProgramLaunch) -> Size | None:
     whole = request.global_size
     if request.pad and (size := chooser.padded(whole)) and divides(size, request.launch_size(size)):
         return size
-    if request.split and chooser.evidence.allows_split and (size := chooser.split(whole)):
+    if size := _promising_split(chooser, request):
         return size
     try:
         return chooser.local_size(whole)[0]
     except NoSafeSizeError:
         return None
+
+
+def _promising_split(chooser: Chooser, request: ProgramLaunch) -> Size | None:
+    evidence, whole = chooser.evidence, request.global_size
+    if request.split and evidence.allows_split and not evidence.tried_split(whole):
+        return chooser.split(whole, request.admits)
+    return None
 
 
 def _speedup(run: Pair, before: Size | None, after: Size | None) -> float:

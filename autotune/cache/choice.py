@@ -1,6 +1,6 @@
 """For one build of a kernel: the fastest size that trust allows and that is legal today."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -47,12 +47,16 @@ class Chooser:
         size = self.evidence.chosen(global_size)
         return size if size and not self.limits.objections(size, global_size) else None
 
-    def split(self, global_size: Size) -> Size | None:
-        """At a global size that was not tuned, a shape that promises more than any divisor."""
-        if self.evidence.prefers_checked or not (atlas := self._atlas(len(global_size))):
+    def split(self, global_size: Size, admits: Callable[[Size], bool]) -> Size | None:
+        """A shape for a split launch that promises more than any divisor."""
+        atlas = self._atlas(len(global_size))
+        if not atlas or not (near := atlas.around(global_size)).reaches(global_size):
             return None
-        near = atlas.around(global_size)
-        return near.best_split(global_size) if near.reaches(global_size) else None
+        among = None
+        if self.evidence.prefers_checked:
+            among = near.checked.fitting(global_size, (True,) * len(global_size))
+        size = near.best_split(global_size, among)
+        return size if size and admits(size) else None
 
     def tuned_launch(self, global_size: Size) -> tuple[Size | None, Size, Origin] | None:
         """The best local size at a tuned global size, and the global size that it ran with."""
@@ -67,7 +71,8 @@ class Chooser:
         """The best size if the global size may be rounded up, where that is known to work."""
         if self.evidence.is_disputed(global_size) or not (atlas := self._atlas(len(global_size))):
             return None
-        if not any((near := atlas.around(global_size)).pad):
+        near = atlas.around(global_size)
+        if not any(near.pad) or not (self.evidence.group_aware or near.reaches(global_size)):
             return None
         return near.best_of(near.checked.fitting(global_size, near.pad), global_size)
 

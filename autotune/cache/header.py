@@ -87,7 +87,7 @@ def make_header(only: Sequence[str]) -> Header:
                 left_out.append(f"{kernel} on {device}: {reason}")
             else:
                 # Macros and a grid are part of the answer, so a local size alone would be none.
-                if not any(entry.variants[0].macros or entry.grid for entry in own):
+                if not evidence.needs_more_than_a_size:
                     entries += _tuned_rows(device, kernel, evidence, [*own, *foreign], driver)
                     rules += _rules(device, kernel, evidence, driver)
                 builds = _Builds(own, foreign)
@@ -161,7 +161,7 @@ def _launch_rows(device: str, kernel: str, builds: _Builds, driver: str) -> Iter
                     break
             if whole in best:
                 break
-    needs_more = any(entry.variants[0].macros or entry.grid for entry in builds.newest_first)
+    needs_more = builds.evidence(Variant({})).needs_more_than_a_size
     return (row for row in best.values() if needs_more or row.launch_size != row.global_size)
 
 

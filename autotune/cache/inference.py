@@ -104,9 +104,10 @@ class Neighbourhood:
         """Of all sizes, tried or not. None if the driver's choice promises as much."""
         return self._best_single(global_size)[0]
 
-    def best_split(self, global_size: Size) -> Size | None:
+    def best_split(self, global_size: Size, among: Sizes | None = None) -> Size | None:
         """A shape that is worth the further launches for its edges."""
-        sizes = combine(self._limits.sides(global_size, (False,) * 3, split=True), self._most)
+        sides = self._limits.sides(global_size, (False,) * 3, split=True)
+        sizes = combine(sides, self._most) if among is None else among
         edges_us = split_cost_us(sizes, global_size, self._landscape.hardware)
         if not (splits := edges_us > 0).any():
             return None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from autotune.cache.entry import Entry, Seen, Variant
 from autotune.errors import NoSafeSizeError
 from autotune.kernel.code import Macros
-from autotune.sizes import Size, are_near, format_size
+from autotune.sizes import Size, are_near, divides, format_size
 
 Pair = tuple[Entry, Variant]
 
@@ -64,7 +64,12 @@ class Evidence:
     def chosen(self, global_size: Size) -> Size | None:
         """The size that the user set by hand, and so vouches for, unless a run saw it go wrong."""
         size = self._chosen.get(global_size)
-        return size if size and not self.is_wrong(size) else None
+        return size if size and not (self.is_wrong(size) or self.needs_more_than_a_size) else None
+
+    @cached_property
+    def needs_more_than_a_size(self) -> bool:
+        """It was tuned with macros or a grid, without which a local size means nothing."""
+        return any(entry.grid or entry.variants[0].macros for entry in self._own)
 
     def is_wrong(self, size: Size) -> bool:
         return size in self._wrong
@@ -72,6 +77,11 @@ class Evidence:
     @cached_property
     def allows_split(self) -> bool:
         return not self.group_aware and any(entry.kind == "splittable" for entry in self._own)
+
+    def tried_split(self, global_size: Size) -> bool:
+        runs = self._pairs_at.get(global_size, ())
+        seen = (each for _, variant in runs for each in variant.seen if not each.launch_size)
+        return not all(divides(each.local_size, global_size) for each in seen)
 
     def tuned(self, global_size: Size) -> Iterator[tuple[Entry, Seen]]:
         """The sizes checked at this very global size that nothing speaks against, best first."""
@@ -126,12 +136,12 @@ class Evidence:
         return size not in self._wrong | self._disputed and not self.is_disputed(global_size)
 
     def objection_to_change(
-        self, entry: Entry | None, passed: Size | None, arguments: str, lenient: bool = False
+        self, entry: Entry | None, passed: Size | None, arguments: str, comparison: str = ""
     ) -> str:
         """Why this run's sizes may not replace the one that a program passes; empty if they may.
 
         The program does not know of it, so all of a group-aware kernel's output must have matched
-        the default launch's, unless the program itself asked for a `lenient` comparison.
+        the default launch's, or else by the very `comparison` that the program asked for.
         """
         if not self.group_aware:
             return ""
@@ -141,16 +151,29 @@ class Evidence:
             return "group-aware, and the program passes its own size"
         if not entry:
             return "group-aware, and no size was checked for this global size"
-        if entry.follows_size or (entry.comparison and not lenient) or not entry.default_us:
+        if entry.follows_size or entry.comparison not in ("", comparison) or not entry.default_us:
             return "group-aware, and not compared whole with the default launch"
         return "" if entry.arguments == arguments else "group-aware, and tuned with other scalars"
 
-    def keeps_bits(self, sizes: Sequence[Size | None], run: Pair | None = None) -> bool:
-        """Do these launches give the very same bits? `run` is one at their global size."""
+    def keeps_bits(
+        self, sizes: Sequence[Size | None], comparison: str, run: Pair | None = None
+    ) -> bool:
+        """Do these launches give the very same bits, or pass the program's own `comparison`?
+
+        `run` is one at their global size.
+        """
+
+        def other_bits(entry: Entry) -> set[str]:
+            return (
+                set()
+                if comparison and entry.comparison == comparison
+                else {*entry.other_bits.split()}
+            )
+
         if run and run[0].arguments and all(run[0].time_us(size, run[1]) for size in sizes):
-            return not {*map(format_size, sizes)} & {*run[0].other_bits.split()}
+            return not {*map(format_size, sizes)} & other_bits(run[0])
         compared = [entry for entry in self._own if entry.arguments]  # version 1 did not
-        return bool(compared) and not any(entry.other_bits for entry in compared)
+        return bool(compared) and not any(map(other_bits, compared))
 
     def was_tuned_for(self, global_size: Size, passed: Size | None, arguments: str) -> bool:
         """Tuning this launch of a program would tell nothing new."""

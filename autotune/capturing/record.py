@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autotune.cache import lookup
-from autotune.cache.changes import Change, Request
+from autotune.cache.changes import Change, ProgramLaunch
 from autotune.cache.snapshot import Subject
 from autotune.sizes import Size
 
@@ -49,7 +49,7 @@ class Record:
         """What `autotune run` would do to it, by the cache as it is now."""
         if not (self.subject and self.global_size):
             return Change(self.reason)
-        request = Request(self.global_size, self.local_size, self.scalars)
+        request = ProgramLaunch(self.global_size, self.local_size, self.scalars)
         return lookup.ask(self.subject, lambda answers: answers.change(request))
 
 

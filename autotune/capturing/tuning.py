@@ -58,6 +58,6 @@ def tune_record(record: Record, settings: Settings, **fields: Any) -> Result:
 def _with_bits_of(found: DeviceCache, checks: Sequence[DeviceCache], record: Record) -> DeviceCache:
     """If the winner gave other bits on another copy, no size is known to give the program's."""
     entry = found.entries[0]
-    if any(check.entries[0].other_bits for check in checks):
+    if not entry.comparison and any(check.entries[0].other_bits for check in checks):
         entry = replace(entry, other_bits=f"{entry.other_bits} {format_size(record.local_size)}")
     return found._replace(entries=[entry])

@@ -32,8 +32,10 @@ def print_result(result: Result) -> None:
     lines.append(
         ("Tried", f"{min(tried, result.legal)} of {result.legal:,} legal, output checked{cut}")
     )
-    for status in dict.fromkeys(trial.status for trial in result.rejected):
-        trials = [trial for trial in result.rejected if trial.status == status]
+    # The line on the driver's choice says enough of a default launch that was not made.
+    rejected = [t for t in result.rejected if t.harmful or not t.candidate.is_default]
+    for status in dict.fromkeys(trial.status for trial in rejected):
+        trials = [trial for trial in rejected if trial.status == status]
         names = _some([str(trial.candidate) for trial in trials])
         lines.append((f"Rejected: {status}", names))
         lines.append(("", f"{trials[0].candidate}: {trials[0].reason}"))

@@ -30,7 +30,7 @@ class _NotedSource(str):
 
 
 def watch_builds() -> None:
-    build = cl.Program.build
+    build, all_kernels = cl.Program.build, cl.Program.all_kernels
 
     @functools.wraps(build)
     def noting_build(self: Any, options: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -45,7 +45,15 @@ def watch_builds() -> None:
                 private.replace_source(self, noted)
         return program
 
+    @functools.wraps(all_kernels)
+    def noting_all_kernels(self: Any) -> Any:
+        kernels = all_kernels(self)
+        for kernel in kernels:
+            private.hand_on_source(self, kernel)
+        return kernels
+
     cl.Program.build = noting_build  # type: ignore[method-assign]
+    cl.Program.all_kernels = noting_all_kernels  # type: ignore[method-assign]
 
 
 def code_of(kernel: cl.Kernel | Source | Code) -> Code:

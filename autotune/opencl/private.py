@@ -32,11 +32,16 @@ def replace_source(program: Any, source: str) -> None:
     program._source = source
 
 
+def hand_on_source(program: cl.Program, kernel: cl.Kernel) -> None:
+    """For a kernel that pyopencl made in a way that does not."""
+    vars(kernel)["_autotune_source"] = program_source(program)
+
+
 def kernel_source(kernel: Any) -> str | bytes | None:
     try:
-        source: str | bytes = kernel._source
+        source: str | bytes | None = kernel._source
     except TypeError:  # from a binary, clone() or all_kernels()
-        return None
+        source = vars(kernel).get("_autotune_source")
     return source
 
 

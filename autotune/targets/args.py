@@ -137,7 +137,11 @@ def _local(size: int) -> _Plan:
 def _sides(value: Any, lengths: Sequence[int], option: str) -> tuple[int, ...]:
     sides = value if isinstance(value, tuple) else (value,)
     if len(sides) not in lengths or not all(isinstance(n, int) and n >= 1 for n in sides):
-        wanted = "a whole number" if 1 in lengths else "WIDTH,HEIGHT or WIDTH,HEIGHT,DEPTH,"
+        wanted = (
+            "one whole number, such as X*Y,"
+            if 1 in lengths
+            else "WIDTH,HEIGHT or WIDTH,HEIGHT,DEPTH,"
+        )
         raise ProblemError(f"The count in {option} must be {wanted} from 1 up, but is {value}.")
     return sides
 

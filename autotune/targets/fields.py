@@ -37,7 +37,9 @@ def parse_fields(
     macros = {name: scope.parse(text, "--define") for name, text in map(_definition, defines)}
     fields: dict[str, Any] = {"grid": scope.grid()}
     if where:
-        fields["where"] = Follower(str(where), lambda c: all(scope.value(e, c) for e in conditions))
+        fields["where"] = Follower(
+            str(where), lambda c: all(_truth(scope.value(e, c), e.text) for e in conditions)
+        )
     if defines:
         fields["defines"] = Follower(
             str(defines), lambda c: {name: scope.value(e, c) for name, e in macros.items()}
@@ -45,6 +47,15 @@ def parse_fields(
     if observe:
         fields["observe"] = _Observer(tuple(map(_summary, observe)))
     return {name: value for name, value in fields.items() if value}
+
+
+def _truth(value: Any, text: str) -> bool:
+    if isinstance(value, tuple | str):
+        raise ProblemError(
+            f"--where {text!r} is no condition. Join several with `and`, and write a list of sizes "
+            "as 'L in (32, 64)'."
+        )
+    return bool(value)
 
 
 def _definition(text: str) -> tuple[str, str]:

@@ -17,14 +17,16 @@ from autotune.worker.session import open_session
 def set_size(problem: Problem, size: Size, device: DeviceChoice) -> tuple[str, DeviceInfo]:
     """Returns the kernel's name and the device. It is built for its limits, but not run."""
     size = problem.local_size(size, "local size")
-    if problem.has_several_builds or problem.grid:
-        raise ProblemError(
-            "A size set by hand has no macros or grid. Name a .cl file, with any -D."
-        )
     with open_session(problem, device) as session:
         listing = Listing(session)
+        evidence = EarlierRuns(listing).evidence
+        if problem.has_several_builds or problem.grid or evidence.needs_more_than_a_size:
+            raise ProblemError(
+                f"{session.code.name} is tuned with macros or a grid, which a size set by hand "
+                "would lack. Tune it with --where to allow only your size."
+            )
         objections = listing.limits.objections(size, problem.global_size)
-        if EarlierRuns(listing).saw_wrong(size):
+        if evidence.is_wrong(size):
             objections.append("a run saw it go wrong (see `autotune cache list --json`)")
         if objections:
             raise ProblemError(

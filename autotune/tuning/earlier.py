@@ -1,6 +1,7 @@
 """What the cache already knows of the kernel: sizes worth trying first, and sizes to distrust."""
 
 import contextlib
+from functools import cached_property
 
 from autotune.cache import store
 from autotune.cache.entry import Entry
@@ -9,7 +10,7 @@ from autotune.cache.trust import Evidence
 from autotune.candidate import Candidate
 from autotune.errors import StorageError
 from autotune.kernel.code import Macros
-from autotune.sizes import Size, distance, format_size
+from autotune.sizes import distance, format_size
 from autotune.tuning.listing import Listing
 
 _MOST_HINTS = 4
@@ -65,13 +66,15 @@ class EarlierRuns:
         evidence = self._evidence(self._own, self._listing.problem.macros_for(candidate))
         return evidence.accepts(candidate.local_size, self._global_size, arguments)
 
-    def saw_wrong(self, size: Size) -> bool:
-        return self._evidence(self._own, {}).is_wrong(size)
+    @cached_property
+    def evidence(self) -> Evidence:
+        """For the kernel as it is built, with no macros of tuning's."""
+        return self._evidence(self._own, {})
 
     def advice(self, entry: Entry) -> str:
         """Where lookups will not give this run's winner, what they give instead."""
         best = entry.variants[0]
-        if size := self._evidence(self._own, {}).chosen(self._global_size):
+        if size := self.evidence.chosen(self._global_size):
             return (
                 f"Lookups give {format_size(size)} here, which was set by hand. To end that, run "
                 f"`autotune cache remove {entry.kernel}` and tune again."

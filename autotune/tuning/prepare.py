@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from autotune.cache.behaviour import comparison_of
 from autotune.candidate import Candidate
 from autotune.search.prior import Hardware
 from autotune.tuning.earlier import EarlierRuns
@@ -51,7 +52,7 @@ def prepare(listing: Listing, earlier: EarlierRuns, arguments: str, for_program:
         follows_size=problem.follows_size,
         pads=any(problem.pad),
         splits=problem.split,
-        same_bits=for_program,
+        same_bits=for_program and not comparison_of(problem),
     )
 
 

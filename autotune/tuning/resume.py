@@ -1,14 +1,10 @@
 """What makes two runs the same run, so that one may go on from the other's trials."""
 
 import contextlib
-import dataclasses
-import hashlib
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
-
-import numpy as np
 
 from autotune.cache import store
+from autotune.cache.behaviour import behaviour_of, plain_form
 from autotune.kernel.code import digest_of
 from autotune.measure.launcher import Launcher
 from autotune.opencl.arguments import Data
@@ -54,41 +50,14 @@ def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str
         (device.name, device.platform, device.driver, device.compute_units),
         session.code.identity,
         (problem.global_size, problem.global_offset, problem.pad, problem.rtol, problem.atol),
-        (dict(space.parameters), _plain(space.sizes), _plain(space.keys)),
+        (dict(space.parameters), plain_form(space.sizes), plain_form(space.keys)),
         (
             example.build,
             example.global_size,
             [content(arg, session.working) for arg in example.args],
         ),
         {index: content(data, session.original) for index, data in reference.arrays.items()},
-        _plain(reference.observed.value) if reference.observed else problem.reference_size,
+        plain_form(reference.observed.value) if reference.observed else problem.reference_size,
         [behaviour_of(function) for function in functions],
         (settings.cold, settings.timeout, settings.beyond_kernel_limit, settings.for_program),
     )
-
-
-def behaviour_of(function: object) -> object:
-    """Its code, and the numbers and text that it takes from around it."""
-    if not isinstance(function, FunctionType):
-        return repr(function) if dataclasses.is_dataclass(function) else None
-    outside = [
-        *(function.__defaults__ or ()),
-        *map(function.__globals__.get, function.__code__.co_names),
-    ]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # not yet assigned
-            outside.append(cell.cell_contents)
-    return _plain(function.__code__), [
-        v for v in outside if isinstance(v, int | float | str | np.generic)
-    ]
-
-
-def _plain(value: object) -> object:
-    """A form whose text says all, and is the same in every process."""
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _plain(value.co_consts)
-    if isinstance(value, np.ndarray):
-        return hashlib.sha256(value.tobytes()).digest()
-    if isinstance(value, dict | list | tuple):
-        return [_plain(item) for item in (value.items() if isinstance(value, dict) else value)]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value

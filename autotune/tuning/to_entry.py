@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import median
 
+from autotune.cache.behaviour import comparison_of
 from autotune.cache.entry import (
     Entry,
     Seen,
@@ -16,13 +17,11 @@ from autotune.cache.entry import (
     traits_of,
 )
 from autotune.candidate import Candidate, Trial
-from autotune.kernel.code import digest_of
 from autotune.measure.launcher import Launcher
 from autotune.opencl.arguments import Argument, Local
 from autotune.sizes import Size, format_size
 from autotune.tuning.listing import Listing
 from autotune.tuning.outcome import Outcome, eligible, is_group_aware
-from autotune.tuning.resume import behaviour_of
 from autotune.tuning.setup import Setup
 
 
@@ -72,14 +71,11 @@ def blank_entry(listing: Listing, launcher: Launcher) -> Entry:
         for arg, info in zip(example.args, example.info.signature, strict=True)
         if isinstance(arg, bytes) and not info.type.startswith(("float", "double", "half"))
     }
-    exempt = sorted(index for index, array in launcher.reference.arrays.items() if not array)
-    lenient = problem.observe or exempt or (problem.rtol, problem.atol) != (None, None)
-    how = behaviour_of(problem.observe), exempt, problem.rtol, problem.atol
     return replace(
         entry_for(listing),
         arguments=arguments_digest(problem.global_size, problem.global_offset, scalars),
         free_integers=not integers <= {*problem.global_size, math.prod(problem.global_size)},
-        comparison=digest_of(*how)[:12] if lenient else "",
+        comparison=comparison_of(problem),
         variants=[Variant(problem.macros_for(launcher.example))],
     )
 

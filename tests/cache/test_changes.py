@@ -1,11 +1,14 @@
 """What may replace a program's local size."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autotune.cache.changes import Request, change_for
+from autotune.cache.changes import ProgramLaunch, change_for
 from autotune.cache.choice import Chooser
+from autotune.cache.entry import Variant
 from autotune.cache.trust import Evidence
 from autotune.sizes import divides
 from tests.support import CARD, LIMITS, aware, entry
@@ -15,7 +18,7 @@ TIMES = "3:1.00 2:2.00 4:9.00"
 
 def change(*entries, whole=24, passed=None, **terms):
     chooser = Chooser(Evidence(entries, (), {}), CARD, LIMITS)
-    return change_for(chooser, Request((whole,), passed and (passed,), "a", **terms))
+    return change_for(chooser, ProgramLaunch((whole,), passed and (passed,), "a", **terms))
 
 
 def applied(*entries, **launch):
@@ -84,6 +87,25 @@ def test_at_an_untuned_size_a_split_launch_must_be_worth_its_edges():
     assert not is_split(tuned(100, kind="blind"), 1_000_003)
     assert not is_split(tuned(100), 1_000_003, split=False)
     assert is_split(tuned(1000), 31 * 32_003) and not is_split(tuned(1), 31 * 32_003)
+
+
+def test_a_run_that_tried_no_split_launch_does_not_rule_one_out():
+    prime = 1_000_003
+    plain = entry((prime,), "1:3000.00", kind="splittable", default_us=3000.0, as_fast="default")
+    found = change(plain, whole=prime)
+    assert found.local_size[0] > 1 and not (found.reason or found.tuned)
+    assert (
+        applied(replace(plain, variants=[Variant({}, "1:3000.00 64:3100.00")]), whole=prime)
+        == "no gain"
+    )
+
+
+def test_a_restricted_kernel_is_split_only_into_shapes_that_were_checked():
+    listed = entry(
+        (100_003,), "64:11.00 128:12.00", kind="splittable", restricted=True, default_us=600.0
+    )
+    assert applied(listed, whole=100_019) in ((64,), (128,))
+    assert "near" in applied(listed, whole=1 << 22)
 
 
 @given(st.integers(1, 5000), st.none() | st.integers(1, 300), st.booleans())

@@ -114,3 +114,12 @@ def test_a_size_set_by_hand(cli, source, device):
     assert "4 (by hand)" in cli("cache", "list").stdout
     put(tree, device, aware((400,), "8:1.00", wrong="4"))
     assert autotune.best_local_size(tree, 200, device) == (8,)
+
+
+def test_a_size_set_by_hand_never_stands_in_for_a_grid(cli, source, device):
+    tree = source(TREE)
+    command = ["cache", "set", tree.path, "--global", "200", "--local", "4"]
+    cli(*command)
+    put(tree, device, aware((200,), "8:1.00@64", grid=True, follows_size=True))
+    assert autotune.best_launch(tree, 200, device).global_size == (64,)
+    assert "macros or a grid" in cli(*command, status=1).stderr

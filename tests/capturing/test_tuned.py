@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import autotune
 from autotune.cache import store
+from autotune.cache.behaviour import comparison_of
 from autotune.cache.entry import arguments_digest
 from autotune.capturing import tuning
 from autotune.capturing.python import planner, spans
@@ -139,6 +140,31 @@ def test_a_group_aware_kernel_follows_the_rule_of_run(queue, tunings):
             is_changed(size=(4,)) or is_changed(global_offset=(1,)) or is_changed(2400, (4,))
         )
     assert not tunings
+
+
+def test_only_the_callers_own_comparison_vouches_for_a_size(queue):
+    kernel, data = kernel_of(queue, TELL), buffer(queue)
+    loose = comparison_of(autotune.Problem(kernel, 24, rtol=0.5))
+    checked = {"arguments": arguments_digest((24,), None, [None]), "comparison": loose}
+    put(kernel, queue.device, aware((24,), "3:1.00", other_bits="3", **checked))
+    for fields, is_changed in [({}, False), ({"rtol": 1e-9}, False), ({"rtol": 0.5}, True)]:
+        autotune.tuned(kernel, budget=0, **fields)(queue, (24,), None, data)
+        assert (first_of(queue, data) == 3) == is_changed
+
+
+def test_a_kernel_too_slow_for_the_budget_is_not_tuned(queue, monkeypatch):
+    monkeypatch.setattr(planner, "_GRACE_S", 0)
+    add, data = autotune.tuned(kernel_of(queue, ADD), budget=1e-9), buffer(queue)
+    with pytest.warns(RuntimeWarning, match="too long for the budget"):
+        add(queue, (24,), None, data, np.int32(1))
+    assert first_of(queue, data) == 1 and not stored()
+
+
+def test_a_kernel_from_all_kernels_is_tuned(runtime):
+    context = cl.Context([runtime])
+    queue, (kernel,) = cl.CommandQueue(context), cl.Program(context, ADD).build().all_kernels()
+    autotune.tuned(kernel, 0.02)(queue, (24,), None, buffer(queue), np.int32(1))
+    assert stored() == [("add", (24,))]
 
 
 def test_the_callers_limits_hold_for_entries_that_did_not_know_them(queue):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from autotune.cache.changes import NOT_TUNED, Change
-from autotune.capturing.layer.launches import Argument, Launch
+from autotune.capturing.layer.launches import DistinctLaunch, RawArgument
 from autotune.capturing.layer.wire import Question
 from autotune.capturing.record import Record
 
@@ -15,12 +15,12 @@ class Applier:
 
     def __init__(self, timing: bool = False) -> None:
         self.timing = timing
-        self._changed: list[Launch] = []
+        self._changed: list[DistinctLaunch] = []
 
     def depends_on_scalars(self, record: Record) -> bool:
         return record.change().by_scalars
 
-    def plan(self, launch: Launch) -> bool:
+    def plan(self, launch: DistinctLaunch) -> bool:
         change = launch.record.change()
         if change.by_scalars and not launch.kernel.by_scalars:
             change = Change("the cache changed while the program ran")
@@ -30,7 +30,9 @@ class Applier:
             self._changed.append(launch)
         return self.timing or change.reason != NOT_TUNED
 
-    def copy(self, launch: Launch, question: Question, arguments: Sequence[Argument]) -> list[int]:
+    def copy(
+        self, launch: DistinctLaunch, question: Question, arguments: Sequence[RawArgument]
+    ) -> list[int]:
         return []
 
     def finish(self) -> None:

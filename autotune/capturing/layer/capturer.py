@@ -9,8 +9,8 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 
-from autotune.capturing.layer.copy import Copy
-from autotune.capturing.layer.launches import Argument, Launch
+from autotune.capturing.layer.copy import DiskCopy
+from autotune.capturing.layer.launches import DistinctLaunch, RawArgument
 from autotune.capturing.layer.wire import Question
 from autotune.capturing.record import NEVER_STARTED, TOO_LIGHT, Record, Selection
 from autotune.errors import ProblemError
@@ -30,18 +30,18 @@ class Capturer:
 
     def __init__(self, selection: Selection, max_bytes: int, max_launches: int) -> None:
         self._selection, self._max_bytes, self._max_launches = selection, max_bytes, max_launches
-        self._held: dict[Launch, list[Copy]] = {}  # the oldest first
-        self._dropped: list[Copy] = []  # those that the program is still filling
+        self._held: dict[DistinctLaunch, list[DiskCopy]] = {}  # the oldest first
+        self._dropped: list[DiskCopy] = []  # those that the program is still filling
 
     def depends_on_scalars(self, record: Record) -> bool:
         return record.change().by_scalars or not record.is_blind
 
-    def plan(self, launch: Launch) -> bool:
+    def plan(self, launch: DistinctLaunch) -> bool:
         launch.plan.ask_after = 0
         return True
 
     def copy(
-        self, launch: Launch, question: Question, arguments: Sequence[Argument]
+        self, launch: DistinctLaunch, question: Question, arguments: Sequence[RawArgument]
     ) -> list[int | str]:
         """At turns 1, 2, 4, 8, 32, 128 and so on, which gets past a warm-up at little cost."""
         turn = launch.launches + 1
@@ -50,7 +50,7 @@ class Capturer:
             if objection := self._selection.objection(launch.record):
                 raise ProblemError(objection)
             self._admit(launch)
-            copy = Copy(question, arguments, launch.samples[-1])
+            copy = DiskCopy(question, arguments, launch.samples[-1])
             self._make_room(launch, copy.size)
             orders = copy.begin()
         except ProblemError as error:
@@ -73,7 +73,7 @@ class Capturer:
             launch.record.inputs = [args for args in inputs if args is not None]
             launch.record.reason = "" if launch.record.inputs else NEVER_STARTED
 
-    def _admit(self, launch: Launch) -> None:
+    def _admit(self, launch: DistinctLaunch) -> None:
         """Raise if a copy would not be used. A new launch may take a lighter one's place."""
         if launch in self._held:
             total_us = sum(held.device_us for held in self._held)
@@ -90,13 +90,13 @@ class Capturer:
             why = f"past the limit of {self._max_launches} copied launches (--max-launches)"
             self._replace(self._lighter_than(launch), why)
 
-    def _replace(self, lighter: Sequence[Launch], why: str) -> None:
+    def _replace(self, lighter: Sequence[DistinctLaunch], why: str) -> None:
         if not lighter:
             raise ProblemError(why)
         for copy in list(self._held[lighter[0]]):
             self._drop(lighter[0], copy, why)
 
-    def _make_room(self, launch: Launch, size: int) -> None:
+    def _make_room(self, launch: DistinctLaunch, size: int) -> None:
         """Spare copies go first, then those of lighter launches. Raises if that is not enough."""
         self._drop_filled()
         used = sum(copy.size for copy in itertools.chain(self._dropped, *self._held.values()))
@@ -122,7 +122,7 @@ class Capturer:
             return half, "the copies would take over half of the free disk; set another TMPDIR"
         return self._max_bytes, f"the copies would pass {self._max_bytes:,} bytes (--max-disk)"
 
-    def _lighter_than(self, launch: Launch) -> list[Launch]:
+    def _lighter_than(self, launch: DistinctLaunch) -> list[DistinctLaunch]:
         """The lightest first."""
         weights = {held: _expected_us(held) for held in self._held if held is not launch}
         own_us = _expected_us(launch)
@@ -130,7 +130,7 @@ class Capturer:
             own_us = max(own_us, _NEW_SHARE * sum(weights.values()), _NEW_US)
         return sorted((held for held in weights if weights[held] < own_us), key=weights.__getitem__)
 
-    def _drop(self, launch: Launch, copy: Copy, why: str = "") -> None:
+    def _drop(self, launch: DistinctLaunch, copy: DiskCopy, why: str = "") -> None:
         self._held[launch].remove(copy)
         if not self._held[launch]:
             del self._held[launch]
@@ -144,18 +144,18 @@ class Capturer:
             copy.discard()
 
 
-def _best_first(copies: Sequence[Copy]) -> list[Copy]:
+def _best_first(copies: Sequence[DiskCopy]) -> list[DiskCopy]:
     """The latest, unless an earlier turn did far more work."""
     heaviest, latest = max(copies, key=lambda copy: copy.launch_us), copies[-1]
     best = heaviest if heaviest.launch_us > _FAR_HEAVIER * latest.launch_us > 0 else latest
     return [best, *(copy for copy in copies if copy is not best)]
 
 
-def _work(launch: Launch) -> int:
+def _work(launch: DistinctLaunch) -> int:
     """Work-items so far, with the turn that is about to start."""
     return math.prod(launch.record.global_size or ()) * (launch.launches + 1)
 
 
-def _expected_us(launch: Launch) -> float:
+def _expected_us(launch: DistinctLaunch) -> float:
     """A program may queue far ahead of the device, so that no time is known yet."""
     return launch.device_us or _work(launch) * _GUESSED_US_PER_ITEM

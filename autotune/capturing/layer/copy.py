@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autotune.capturing.layer import remote
-from autotune.capturing.layer.launches import Argument
+from autotune.capturing.layer.launches import RawArgument
 from autotune.capturing.layer.wire import Kind, Plan, Question, path_of
 from autotune.capturing.record import TAKES_SVM
 from autotune.errors import ProblemError
@@ -17,10 +17,10 @@ from autotune.opencl.arguments import Bytes, Local, check_spans
 from autotune.sizes import three
 
 
-class Copy:
+class DiskCopy:
     """The file has no name, so it goes with this process however that ends."""
 
-    def __init__(self, question: Question, arguments: Sequence[Argument], turn: Plan) -> None:
+    def __init__(self, question: Question, arguments: Sequence[RawArgument], turn: Plan) -> None:
         """Takes no room yet. Raises ProblemError for arguments that cannot be copied."""
         self._turn = turn
         handles = dict.fromkeys(each.handle for each in arguments if each.kind is Kind.MEMORY)
@@ -76,7 +76,7 @@ class Copy:
         return [contents.get(value, value) for value in self._values]
 
 
-def _value(question: Question, argument: Argument, memories: dict[int, remote.Memory]) -> object:
+def _value(question: Question, argument: RawArgument, memories: dict[int, remote.Memory]) -> object:
     match argument.kind:
         case Kind.VALUE:
             return argument.value

@@ -22,7 +22,7 @@ _MOST_QUESTIONS = 1024  # about one kernel by one process, as each holds it up
 _SAMPLING = 8  # past the most questions, one more each time the other launches grow by 1/8
 
 
-class Argument(NamedTuple):
+class RawArgument(NamedTuple):
     kind: Kind
     size: int
     value: bytes
@@ -40,21 +40,21 @@ class Argument(NamedTuple):
 
 
 @dataclass(eq=False)
-class Kernel:
+class KernelLaunches:
     """One build of a kernel on one device, however many objects the program makes of it."""
 
     name: str
     subject: Subject | None
     reason: str = ""  # why there is no subject
-    launches: dict[object, "Launch"] = field(default_factory=dict)
+    launches: dict[object, "DistinctLaunch"] = field(default_factory=dict)
     by_scalars: bool = False  # launches that pass no size are told apart by their scalars
     worth_asking: bool = True
     others: Plan | None = None  # for all launches that the layer does not ask about
 
 
 @dataclass(eq=False)
-class Launch:
-    kernel: Kernel
+class DistinctLaunch:
+    kernel: KernelLaunches
     record: Record
     plan: Plan
     samples: list[Plan] = field(default_factory=list)  # for single turns that are timed apart
@@ -80,11 +80,11 @@ class Policy(Protocol):
     def depends_on_scalars(self, record: Record) -> bool:
         """For a launch that passes no size."""
 
-    def plan(self, launch: Launch) -> bool:
+    def plan(self, launch: DistinctLaunch) -> bool:
         """Fill in the plan of a new launch. False if the kernel's others would get none either."""
 
     def copy(
-        self, launch: Launch, question: Question, arguments: Sequence[Argument]
+        self, launch: DistinctLaunch, question: Question, arguments: Sequence[RawArgument]
     ) -> Sequence[int | str]:
         """At a turn that the plan asks for. What `c/copies.c` is to hear; nothing for no copy."""
 
@@ -98,14 +98,14 @@ class _Process:
 
     driver_settings: Mapping[str, str] = field(default_factory=dict)
     devices: dict[int, remote.Device] = field(default_factory=dict)
-    kernels: dict[tuple[int, int], Kernel] = field(default_factory=dict)
-    questions: Counter[Kernel] = field(default_factory=Counter)
+    kernels: dict[tuple[int, int], KernelLaunches] = field(default_factory=dict)
+    questions: Counter[KernelLaunches] = field(default_factory=Counter)
 
 
 class Launches:
     def __init__(self, programs: Programs, plans: Plans, policy: Policy) -> None:
         self._programs, self._plans, self._policy = programs, plans, policy
-        self._kernels: dict[object, Kernel] = {}
+        self._kernels: dict[object, KernelLaunches] = {}
         self._processes = defaultdict[int, _Process](_Process)
 
     def add_process(self, process: int, driver_settings: Mapping[str, str]) -> None:
@@ -121,7 +121,7 @@ class Launches:
         offset, whole, local = (tuple(sides[start : start + axes]) for start in (0, 3, 6))
         passed = None if local[0] == _NO_SIZE else local
         arguments = [
-            Argument(Kind(question.word()), question.word(), question.blob())
+            RawArgument(Kind(question.word()), question.word(), question.blob())
             for _ in range(question.word())
         ]
         process = self._processes[question.process]
@@ -155,7 +155,7 @@ class Launches:
             if kernel.others:
                 reason = kernel.reason or f"past the limit of {_MOST_QUESTIONS} distinct launches"
                 record = Record(kernel.name, kernel.subject, reason=reason)
-                launches.append(Launch(kernel, record, kernel.others))
+                launches.append(DistinctLaunch(kernel, record, kernel.others))
             for launch in (launch for launch in launches if launch.launches):
                 record = launch.record
                 record.launches, record.device_us = launch.launches, launch.device_us
@@ -164,12 +164,12 @@ class Launches:
 
     def _launch(
         self,
-        kernel: Kernel,
+        kernel: KernelLaunches,
         whole: Size,
         local: Size | None,
         offset: Size,
-        arguments: Sequence[Argument],
-    ) -> Launch:
+        arguments: Sequence[RawArgument],
+    ) -> DistinctLaunch:
         scalars = arguments_digest(whole, offset, [argument.scalar for argument in arguments])
         start = offset if any(offset) else None
         record = Record(kernel.name, kernel.subject, whole, local, start, scalars)
@@ -179,16 +179,18 @@ class Launches:
             kernel.by_scalars = self._policy.depends_on_scalars(record)
         key = record.global_size, local, scalars if kernel.by_scalars and not local else ""
         if key not in kernel.launches:
-            kernel.launches[key] = Launch(kernel, record, self._plans.new())
+            kernel.launches[key] = DistinctLaunch(kernel, record, self._plans.new())
             if record.global_size:
                 kernel.worth_asking = self._policy.plan(kernel.launches[key])
         return kernel.launches[key]
 
-    def _others(self, kernel: Kernel) -> Plan:
+    def _others(self, kernel: KernelLaunches) -> Plan:
         kernel.others = kernel.others or self._plans.new()
         return kernel.others
 
-    def _kernel(self, question: Question, handle: int, program: int, device_handle: int) -> Kernel:
+    def _kernel(
+        self, question: Question, handle: int, program: int, device_handle: int
+    ) -> KernelLaunches:
         devices = self._processes[question.process].devices
         if device_handle not in devices:
             devices[device_handle] = remote.Device(question, device_handle)
@@ -198,6 +200,8 @@ class Launches:
         try:
             code = self._programs.code(program, name)
         except ProblemError as error:
-            return self._kernels.setdefault((name, str(error)), Kernel(name, None, str(error)))
+            return self._kernels.setdefault(
+                (name, str(error)), KernelLaunches(name, None, str(error))
+            )
         subject = Subject(code, describe(device), limits_in_use(theirs, device))
-        return self._kernels.setdefault(subject.key, Kernel(name, subject))
+        return self._kernels.setdefault(subject.key, KernelLaunches(name, subject))

@@ -12,7 +12,7 @@ from autotune.opencl.arguments import Sampler, check_overlap, memory_key, read_m
 from autotune.sizes import Size, as_size
 
 
-class Copy:
+class HostCopy:
     """The launch must wait for `events`, as an out-of-order queue would not by itself."""
 
     def __init__(self) -> None:

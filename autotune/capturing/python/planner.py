@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 
 from autotune.cache import lookup, store
-from autotune.cache.changes import Change, Request
+from autotune.cache.behaviour import comparison_of
+from autotune.cache.changes import Change, ProgramLaunch
 from autotune.cache.entry import arguments_digest
 from autotune.cache.lookup import Folder
-from autotune.candidate import Candidate
+from autotune.candidate import Candidate, Trial
 from autotune.capturing.python import hooks
-from autotune.capturing.python.copying import Copy, is_over
+from autotune.capturing.python.copying import HostCopy, is_over
 from autotune.capturing.record import Record
 from autotune.errors import ProblemError
 from autotune.kernel.code import digest_of
@@ -29,15 +30,17 @@ from autotune.space.split import Part, split
 from autotune.worker.system import host_bytes
 
 # The global and local size to launch with, and then the edges of a split launch
-Plan = tuple[Size, Size | None, Sequence[Part]]
+CallPlan = tuple[Size, Size | None, Sequence[Part]]
 
 _FIELDS = ("reference", "observe", "rtol", "atol", "where", "local_sizes", "pad", "split")
 _REPORT_FIELDS = ("bytes_moved", "task")
 _COPY_WAIT_S = 1.0  # after which the launch goes ahead, and a later call tunes the copy
 _LOCK_TIMEOUT_S = 120
+_LEAST_LAUNCHES = 35  # that a run makes besides its search
+_GRACE_S = 3.0  # for those, beyond the budget
 
 
-class Launch(NamedTuple):
+class Call(NamedTuple):
     queue: Any
     global_size: Size
     local_size: Size | None
@@ -46,8 +49,8 @@ class Launch(NamedTuple):
     wait_for: list[cl.Event]
 
 
-class Answer(NamedTuple):
-    plan: Plan
+class Planned(NamedTuple):
+    plan: CallPlan
     by_scalars: bool = False  # it holds only for this offset and these scalars
     lasts: bool = True  # until the cache changes
 
@@ -75,14 +78,14 @@ class Planner:
             )
         self._kernel, self._fields, self._budget = kernel, fields, _budget(budget)
         self._cache = None if cache is None else Path(cache).absolute()
-        key = "attempts", kernel.function_name
+        key = "attempts", kernel.function_name, self._cache
         self._attempts: _Attempts = notes_of(kernel).setdefault(key, _Attempts())
-        self._pending: tuple[Record, Copy] | None = None
+        self._pending: tuple[Record, HostCopy] | None = None
 
-    def answer(self, launch: Launch) -> Answer:
+    def answer(self, launch: Call) -> Planned:
         """Raises only what pyopencl would for these arguments. May add to the launch's waits."""
         values = hooks.set_and_read_back(self._kernel, launch.args)
-        as_written: Plan = launch.global_size, launch.local_size, ()
+        as_written: CallPlan = launch.global_size, launch.local_size, ()
         try:
             record, request = self._describe(launch, values)
             if self._pending or self._should_tune(record, self._change(record, request)):
@@ -90,15 +93,15 @@ class Planner:
             change = self._change(record, request)
         except Exception as error:
             self._warn(error)
-            return Answer(as_written)
+            return Planned(as_written)
         whole, size = request.launch_size(change.local_size), change.local_size
-        plan: Plan = as_written if change.reason else (whole, None, ())
+        plan: CallPlan = as_written if change.reason else (whole, None, ())
         if size and not change.reason:
             first, *edges = split(whole, size)
             plan = first.global_size, first.local_size, edges
-        return Answer(plan, change.by_scalars, not self._pending)
+        return Planned(plan, change.by_scalars, not self._pending)
 
-    def _describe(self, launch: Launch, values: Sequence[Any]) -> tuple[Record, Request]:
+    def _describe(self, launch: Call, values: Sequence[Any]) -> tuple[Record, ProgramLaunch]:
         whole, local, offset = launch[1:4]
         code_of(self._kernel)  # which raises if the source is unknown
         subject = lookup.subject_of(self._kernel, launch.queue.device)
@@ -109,18 +112,18 @@ class Planner:
             listed = problem.local_sizes is None or size in problem.local_sizes
             return listed and problem.allows(Candidate(size))
 
-        request = Request(
+        request = ProgramLaunch(
             whole,
             local,
             scalars,
             split=self._fields.get("split", True),
             pad=problem.pad if any(problem.pad) else (),
-            lenient=bool(problem.observe) or (problem.rtol, problem.atol) != (None, None),
+            comparison=comparison_of(problem),
             allows=allows if problem.limits_sizes else None,
         )
         return Record(subject.code.name, subject, whole, local, offset, scalars), request
 
-    def _change(self, record: Record, request: Request) -> Change:
+    def _change(self, record: Record, request: ProgramLaunch) -> Change:
         assert record.subject
         return lookup.ask(record.subject, lambda answers: answers.change(request), self._cache)
 
@@ -131,17 +134,17 @@ class Planner:
         return record.is_changeable and not record.subject.limits.required
 
     def _tune(
-        self, launch: Launch, values: Sequence[Any], record: Record, request: Request
+        self, launch: Call, values: Sequence[Any], record: Record, request: ProgramLaunch
     ) -> None:
         """Or else leave the copy pending, if work that was queued before it holds it up."""
         deadline = 0.0
         if not self._pending:
-            self._attempts.global_sizes.append(launch.global_size)
-            copy = Copy()
+            copy = HostCopy()
             try:
                 copy.begin(launch.queue, values, list(launch.wait_for), host_bytes() // 4)
             finally:
                 launch.wait_for.extend(copy.events)
+            self._attempts.global_sizes.append(launch.global_size)
             self._pending, deadline = (record, copy), time.monotonic() + _COPY_WAIT_S
         record, copy = self._pending
         if not copy.is_done_by(deadline) and not all(map(is_over, copy.events)):
@@ -151,7 +154,7 @@ class Planner:
             raise ProblemError("its arguments could not be copied")
         self._tune_once(replace(record, inputs=[copy.args]), request)
 
-    def _tune_once(self, record: Record, request: Request) -> None:
+    def _tune_once(self, record: Record, request: ProgramLaunch) -> None:
         from filelock import FileLock  # a launch that is only looked up needs none of these
 
         from autotune.capturing.tuning import tune_record
@@ -159,13 +162,27 @@ class Planner:
 
         assert record.subject and record.global_size
         folder = self._cache if self._cache and _can_write(self._cache) else store.cache_dir()
-        settings = Settings(budget=self._budget, keep=partial(store.add, folder=folder))
+        settings = Settings(
+            budget=self._budget,
+            keep=partial(store.add, folder=folder),
+            progress=partial(self._check_pace, []),
+        )
         (locks := folder / "locks").mkdir(parents=True, exist_ok=True)
         with FileLock(locks / digest_of(record.subject.key), _LOCK_TIMEOUT_S):
             # Another process may have been at it meanwhile.
             request = request._replace(global_size=record.global_size, passed=None, pad=())
             if not self._change(record, request).tuned_near:
                 tune_record(record, settings, **self._fields)
+
+    def _check_pace(self, trials: list[Trial], trial: Trial, legal: int) -> None:
+        """A search stops at its budget, but the checks and the finals need their launches."""
+        needed_s = _LEAST_LAUNCHES * trial.median_us / 1e6 if trial.right else 0
+        trials.append(trial)
+        if len(trials) == 1 and needed_s > self._budget + _GRACE_S:
+            raise ProblemError(
+                f"a launch takes {trial.median_us / 1000:.0f} ms, too long for the budget. "
+                f"Pass a budget of {needed_s:.0f} or more, or use `autotune run --tune`."
+            )
 
     def _warn(self, error: Exception) -> None:
         if not self._attempts.warned:
@@ -188,4 +205,4 @@ def _budget(given: float) -> float:
 
 def _can_write(folder: Path) -> bool:
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
-    return os.access(nearest, os.W_OK)
+    return nearest.is_dir() and os.access(nearest, os.W_OK)

@@ -14,7 +14,7 @@ from autotune.cache.entry import arguments_digest
 from autotune.cache.snapshot import Subject
 from autotune.capturing.problems import problem_of
 from autotune.capturing.python import hooks
-from autotune.capturing.python.copying import Copy, is_over, launch_sizes
+from autotune.capturing.python.copying import HostCopy, is_over, launch_sizes
 from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, NEVER_STARTED, Record
 from autotune.errors import AutotuneError, ProblemError
 from autotune.opencl.devices import describe, limits_in_use
@@ -44,7 +44,7 @@ class _Watched:
 
     record: Record
     kernel: cl.Kernel
-    copy: Copy = field(default_factory=Copy)
+    copy: HostCopy = field(default_factory=HostCopy)
     untimed: deque[cl.Event] = field(default_factory=deque)
 
     def add_up_time(self) -> None:

@@ -7,12 +7,13 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from autotune.cache import lookup, store
 from autotune.cache.lookup import Folder
 from autotune.capturing.python.copying import launch_sizes
-from autotune.capturing.python.planner import Launch, Plan, Planner
+from autotune.capturing.python.planner import Call, CallPlan, Planner
 from autotune.capturing.python.spans import note_span
 from autotune.errors import ProblemError
 from autotune.opencl.origin import devices_of
@@ -66,7 +67,7 @@ def tuned(
         finally:
             release()
 
-    for name in ("function_name", "num_args", "set_scalar_arg_dtypes"):
+    for name in ("function_name", "num_args", "get_work_group_info", "set_scalar_arg_dtypes"):
         setattr(launch, name, getattr(kernel, name))
     return launch
 
@@ -78,24 +79,31 @@ def _launch_edges(
     last, offset = first, how.get("global_offset")
     for whole, local, start in edges:
         shifted = start if offset is None else tuple(map(operator.add, start, offset))
-        last = cl.enqueue_nd_range_kernel(queue, kernel, whole, local, shifted, [last])
+        try:
+            last = cl.enqueue_nd_range_kernel(queue, kernel, whole, local, shifted, [last])
+        except cl.Error:  # the other parts have run, so this one must too
+            last = cl.enqueue_nd_range_kernel(queue, kernel, whole, None, shifted, [last])
     if queue.properties & cl.command_queue_properties.PROFILING_ENABLE:
         note_span(first, last)
     return last
 
 
-class _ByScalars(dict[object, Plan]):
+class _ByScalars(dict[object, CallPlan]):
     """The plans for one global size of a kernel whose scalars decide."""
 
     def __init__(self, args: Sequence[Any]) -> None:
         others = cl.MemoryObjectHolder, cl.Sampler, cl.SVMPointer, cl.LocalMemory, type(None)
-        self._scalars = [index for index, arg in enumerate(args) if not isinstance(arg, others)]
+        scalars = [index for index, arg in enumerate(args) if not isinstance(arg, others)]
+        self._records = [i for i in scalars if isinstance(args[i], np.ndarray | np.void)]
+        self._scalars = [index for index in scalars if index not in self._records]
         self._locals = [index for index, arg in enumerate(args) if isinstance(arg, cl.LocalMemory)]
 
     def key(self, args: Sequence[Any], offset: Any) -> object:
         values = [offset]
         for index in self._scalars:
             values.append(args[index])
+        for index in self._records:  # vectors and structs
+            values.append(args[index].tobytes())
         for index in self._locals:
             values.append(args[index].size)
         return tuple(values)
@@ -117,7 +125,7 @@ class _Plans:
         local_size: Any,
         args: Sequence[Any],
         how: dict[str, Any],
-    ) -> tuple[Any, Any, Plan]:
+    ) -> tuple[Any, Any, CallPlan]:
         """For a launch that is new, or is written with lists or `g_times_l`.
 
         Returns the plain form of its sizes too, and brings `how` into line with them.
@@ -134,7 +142,7 @@ class _Plans:
             plan = known if type(known) is tuple else known[known.key(args, offset)]
             return whole, local, plan
         how["wait_for"] = list(how.get("wait_for") or ())
-        answer = self._planner.answer(Launch(queue, whole, local, offset, args, how["wait_for"]))
+        answer = self._planner.answer(Call(queue, whole, local, offset, args, how["wait_for"]))
         if answer.lasts and answer.by_scalars:
             by_scalars = self.known.get(key) or _ByScalars(args)
             _keep(by_scalars, by_scalars.key(args, offset), answer.plan)
@@ -147,7 +155,7 @@ class _Plans:
 def _keep(memo: dict[object, Any], key: object, value: object) -> None:
     if len(memo) >= lookup.MAX_ANSWERS:
         memo.clear()
-    with contextlib.suppress(TypeError):  # a struct cannot be a key
+    with contextlib.suppress(TypeError):  # such as a bytearray
         memo[key] = value
 
 
