@@ -86,6 +86,9 @@ class Neighbourhood:
     ) -> None:
         self._pairs, self._limits, self._usable = pairs, limits, usable
         self._landscape = Landscape.fit(pairs, hardware)
+        self._clear_gain = (
+            INFERENCE.cpu_gain_log_time if hardware.cpu else INFERENCE.gpu_gain_log_time
+        )
         self.pad = tuple(pairs[0][0].pad)
         self._most = min(limits.group, *(entry.kernel_limit for entry, _ in pairs))
 
@@ -115,26 +118,29 @@ class Neighbourhood:
         whole_us = variant.seen[0].time_us * math.prod(global_size) / math.prod(entry.global_size)
         extra = np.log1p(edges_us[splits] / whole_us)
         size, expected = self._landscape.best(sizes[splits], global_size, extra)
-        to_beat = self._best_single(global_size)[1] - INFERENCE.split_gain_log_time
+        to_beat = self._best_single(global_size)[1] - self._clear_gain
         return size if expected < to_beat else None
 
     def _best_single(self, global_size: Size) -> tuple[Size | None, float]:
         """And its expected log time. A guess must promise clearly more than the driver's choice."""
         sides = self._limits.sides(global_size, (False,) * 3)
         size, expected = self._landscape.best(combine(sides, self._most), global_size)
-        if self._landscape.hardware.cpu:
-            return size, expected
         row, row_expected = self._drivers_row(global_size, sides[0])
-        is_clear = expected < row_expected - INFERENCE.clear_gain_log_time
-        return (size, expected) if is_clear else (row, row_expected)
+        if expected < row_expected - self._clear_gain:
+            return size, expected
+        return row if row_expected < INFERENCE.good_row_log_time else None, row_expected
 
     def _drivers_row(self, global_size: Size, firsts: Sizes) -> tuple[Size | None, float]:
-        """NVIDIA's driver takes the longest row that divides the first axis. If that is short, it
-        goes past the kernel's limit, which only None can ask for.
+        """NVIDIA's and Intel's drivers take the longest row that divides the first axis. If that is
+        short, NVIDIA's goes past the kernel's limit, which only None can ask for.
         """
         most, axes = self._most, len(global_size)
         row = (int(firsts[firsts <= most][-1]), 1, 1)[:axes]
-        is_past_limit = row[0] < self._limits.multiple and firsts[-1] > most
+        is_past_limit = (
+            not self._landscape.hardware.cpu
+            and row[0] < self._limits.multiple
+            and firsts[-1] > most
+        )
         # The model has seldom seen odd rows. Long ones do about as well as a full one.
         like = (most, 1, 1)[:axes] if is_past_limit or 2 * row[0] > most else row
         expected = self._landscape.best(

@@ -264,8 +264,9 @@ class Inference(NamedTuple):
     least_log_time: float = -0.7  # the floor on a time, relative to the nearest entry's best
     gpu_part_us: float = 7.0  # what each further part of a split launch adds
     cpu_part_us: float = 30.0
-    split_gain_log_time: float = 0.1  # the least that it must promise over a single launch
-    clear_gain_log_time: float = 0.1  # the least that a size must promise over the driver's
+    gpu_gain_log_time: float = 0.1  # that a guess must promise over a plainer launch
+    cpu_gain_log_time: float = 0.5  # caches make a CPU's gains depend on the very global size
+    good_row_log_time: float = 0.25  # a slower row is left to the driver, which may know better
     caution_log_time: float = 0.5  # the bonus per unit of correlation with a measured size
 
 
