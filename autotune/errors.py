@@ -15,6 +15,10 @@ class DeviceError(AutotuneError):
     """There is no such device, or it stopped working."""
 
 
+class DriverError(AutotuneError):
+    """The driver failed a command after accepting it."""
+
+
 class UnusableDevice(DeviceError):
     """The device is listed but gives no context, so no problem can run on it."""
 

@@ -11,6 +11,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from autotune.errors import ReportError
+from autotune.worker import system
 
 _START_BYTES = 1024
 
@@ -86,6 +87,6 @@ def _replace(path: Path, data: bytes) -> None:
         if path.exists():
             path.open("ab").close()  # renaming would replace a read-only file too
             shutil.copymode(path, draft)
-        draft.replace(path)
+        system.replace_file(draft, path)
     finally:
         draft.unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,10 +30,6 @@ def recall(binary: bytes) -> Code | None:
         return json.loads(_path(binary).read_bytes(), object_hook=_as_code)  # type: ignore[no-any-return]
     except (OSError, ValueError, TypeError):
         return None
-
-
-def forget_all() -> None:
-    shutil.rmtree(folder(), ignore_errors=True)
 
 
 def folder() -> Path:

@@ -92,7 +92,9 @@ class Chooser:
         if not self.evidence.was_tuned(global_size):
             return
         for entry, seen in self.evidence.tuned(global_size):
-            fits = not self.device.limits.objections(seen.local_size, seen.local_size)
+            fits = entry.required or not self.device.limits.objections(
+                seen.local_size, seen.local_size
+            )
             if entry.driver == self.device.driver and fits:
                 yield entry, seen, "measured"
         for entry, seen in self.evidence.tuned(global_size):
@@ -154,9 +156,9 @@ class Chooser:
         if not self.evidence.pairs:
             return self.device.limits
         entry, variant = self.evidence.pairs[0]
+        required = three(variant.seen[0].local_size) if entry.required else None
         return replace(
-            self.device.limits,
+            self.device.limits.requiring(required),
             kernel_group=entry.kernel_limit,
             multiple=entry.multiple,
-            required=three(variant.seen[0].local_size) if entry.required else None,
         )

@@ -4,7 +4,7 @@ import math
 import operator
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import cached_property
@@ -138,6 +138,15 @@ class Entry:
         times = (seen.time_us for seen in variant.seen if seen.local_size == size)
         return next(times, 0) if size else self.default_us
 
+    def fits(self, traits: Mapping[str, Any]) -> bool:
+        """Nothing tells its device from one of that name with these traits. Memory does not count,
+        as a CPU's figure changes with what is free.
+        """
+        known = [
+            name for name in ("board", "compute_units") if name in self.traits and name in traits
+        ]
+        return all(self.traits[name] == traits[name] for name in known)
+
     def is_among(self, names: Collection[str]) -> bool:
         """By the kernel's name or its id. No names stand for all kernels."""
         return not names or self.kernel in names or self.id in names
@@ -180,7 +189,8 @@ class Entry:
 
 
 def traits_of(device: DeviceInfo) -> dict[str, Any]:
-    return {name: getattr(device, name) for name in ("type", "compute_units", "global_bytes")}
+    names = "type", "board", "compute_units", "global_bytes"
+    return {name: getattr(device, name) for name in names}
 
 
 def now() -> str:

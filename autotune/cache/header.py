@@ -78,9 +78,12 @@ def make_header(only: Sequence[str]) -> Header:
     for kernel, stored in by_name.items():
         stored.sort(key=lambda each: each.entry.tuned_at)
         for device in dict.fromkeys(each.device for each in stored):
+            # C knows a device only by its name, so of several with one name the newest counts.
             here = [each for each in stored if each.device == device]
+            here = [each for each in here if each.entry.fits(here[-1].entry.traits)]
             own, ids = [each.entry for each in here], {each.entry.id for each in here}
-            foreign = [e.entry for e in stored if e.device != device and e.entry.id in ids]
+            taken = set(map(id, here))
+            foreign = [e.entry for e in stored if e.entry.id in ids and id(e) not in taken]
             evidence = Evidence(own, foreign, own[0].macros)
             driver = own[-1].driver  # a size may have become illegal since, and C cannot tell
             if reason := _why_left_out(here):

@@ -28,7 +28,7 @@ def join(stored: Iterable[Entry], new: Iterable[Entry], by_date: bool) -> list[E
 
 def _replaces(entry: Entry, other: Entry) -> bool:
     """It knows all that the other does. A partial run never replaces a finished one."""
-    if other.complete and not entry.complete:
+    if not other.fits(entry.traits) or (other.complete and not entry.complete):
         return False
     matter = other.kind == "group-aware" and other.arguments  # else any arguments are as good
     return (not matter or entry.arguments == other.arguments) and covers(entry, other)

@@ -1,5 +1,6 @@
 """Listing, removing and merging entries."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -34,10 +35,11 @@ def describe(caches: Sequence[DeviceCache]) -> Iterator[dict[str, Any]]:
         known: dict[object, Evidence] = {}
         for entry in cache.entries:
             macros = {**entry.macros, **entry.variants[0].macros}
-            if (key := (entry.code, *macros.items())) not in known:
+            if (key := (entry.code, *macros.items(), *entry.traits.items())) not in known:
                 alike = [pair for pair in by_kernel[entry.code] if pair[1].belongs_to(macros)]
-                own = [other for home, other in alike if home is cache]
-                known[key] = Evidence(own, [e for home, e in alike if home is not cache], macros)
+                own = [e for home, e in alike if home is cache and e.fits(entry.traits)]
+                own_ids = set(map(id, own))
+                known[key] = Evidence(own, [e for _, e in alike if id(e) not in own_ids], macros)
             yield _row(cache, entry, known[key])
 
 
@@ -51,6 +53,8 @@ def _row(cache: DeviceCache, entry: Entry, evidence: Evidence) -> dict[str, Any]
     launch_size = best.launch_size if best else None
     return {
         "device": cache.device,
+        "board": entry.traits.get("board", ""),
+        "compute_units": entry.traits.get("compute_units"),
         "kernel": entry.kernel,
         "id": entry.id,
         "kind": entry.kind,
@@ -84,7 +88,8 @@ def remove(
             store.update(cache, lambda entries: [e for e in entries if not is_doomed(e)])
             count += found
     if not (names or device or global_size):
-        binaries.forget_all()
+        for folder in (binaries.folder(), store.journals_dir()):
+            shutil.rmtree(folder, ignore_errors=True)
     if names and not count:
         raise ProblemError("No entry matches. See `autotune cache list`.")
     return count

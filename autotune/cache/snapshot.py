@@ -12,6 +12,7 @@ from autotune.cache import store
 from autotune.cache.answers import Answers
 from autotune.cache.entry import Entry
 from autotune.cache.store import DeviceCache
+from autotune.device_names import lasting_name
 from autotune.errors import StorageError
 from autotune.kernel.code import Code
 from autotune.opencl.devices import DeviceInfo
@@ -84,9 +85,16 @@ class Snapshot:
                     entries=[e for e in cache.entries if e.belongs_to(code.macros)]
                 )
 
-        own = [entry for cache in caches(own_paths) for entry in cache.entries]
+        def has_own(path: Path) -> bool:
+            return any(cache.own_entries(device) for cache in caches([path]))
+
         # Once this device is tuned, others matter only for what they saw go wrong.
-        known = list(caches(p for p in others if store.mentions(p, digest, restricted=bool(own))))
+        def is_wanted(name: str, restricted: bool) -> bool:
+            return restricted or not is_tuned or lasting_name(name) == lasting_name(device.name)
+
+        is_tuned = any(map(has_own, own_paths))
+        found = caches([*(p for p in others if store.mentions(p, digest, is_wanted)), *own_paths])
+        own, known = store.sort_out(found, device)
         foreign = [entry for cache in known for entry in cache.entries]
         similar: Sequence[Entry] = ()
         if known and not own:

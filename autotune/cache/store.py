@@ -5,15 +5,19 @@ import functools
 import json
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from autotune.cache.entry import Entry
+from autotune.cache.entry import Entry, traits_of
 from autotune.cache.joining import join
 from autotune.cache.migration import VERSION, read_entry
+from autotune.device_names import lasting_name
 from autotune.errors import StorageError
 from autotune.kernel.code import digest_of
+from autotune.opencl.devices import DeviceInfo
+from autotune.worker import system
 
 MAX_FILE_BYTES = 256 << 20
 _LOCK_TIMEOUT_S = 60
@@ -27,10 +31,33 @@ class DeviceCache(NamedTuple):
     platform: str
     entries: Sequence[Entry] = ()
 
+    def own_entries(self, device: DeviceInfo) -> list[Entry]:
+        """Those that were made on this very kind of device, under any driver."""
+        if (self.platform, lasting_name(self.device)) != (
+            device.platform,
+            lasting_name(device.name),
+        ):
+            return []
+        traits = traits_of(device)
+        return [entry for entry in self.entries if entry.fits(traits)]
+
     @property
     def file_name(self) -> str:
         readable = "-".join(re.findall("[a-z0-9]+", self.device.lower()))[:60] or "device"
         return f"{readable}-{digest_of(self.platform, self.device)[:8]}.json"
+
+
+def sort_out(
+    caches: Iterable[DeviceCache], device: DeviceInfo
+) -> tuple[list[Entry], list[DeviceCache]]:
+    """The device's own entries, in the order given, and the rest."""
+    own, others = [], []
+    for cache in caches:
+        own += (ours := cache.own_entries(device))
+        ids = set(map(id, ours))
+        if rest := [entry for entry in cache.entries if id(entry) not in ids]:
+            others.append(cache._replace(entries=rest))
+    return own, others
 
 
 def use_cache(folder: str | os.PathLike[str] | None) -> None:
@@ -64,7 +91,9 @@ def read(path: Path) -> DeviceCache | None:
     """None if there is no such file."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MB")
+            raise StorageError(
+                f"{path} is over {MAX_FILE_BYTES >> 20} MB. It is left as it is. Move it away."
+            )
         data = json.loads(path.read_bytes())
         if data["version"] > VERSION:
             raise StorageError(
@@ -83,10 +112,14 @@ def read(path: Path) -> DeviceCache | None:
         raise _damaged(path, error) from None
 
 
+class Damaged(StorageError):
+    """The file is no cache of any release."""
+
+
 def _damaged(path: Path, error: Exception) -> StorageError:
-    return StorageError(
+    return Damaged(
         f"{path} is damaged or is no cache file ({error!r:.100}). "
-        "It is left as it is. Repair it, or move it away and tune again."
+        "It is left as it is. Repair it, or tune again, which sets it aside."
     )
 
 
@@ -101,15 +134,20 @@ def read_whole(path: Path) -> DeviceCache | None:
     return cache
 
 
-def mentions(path: Path, digest: str, restricted: bool) -> bool:
-    """False, without parsing it, for a file with no entry for this code, or no `restricted` one."""
+def mentions(path: Path, digest: str, wanted: Callable[[str, bool], bool]) -> bool:
+    """Whether the file is worth parsing for this code.
+
+    `wanted` is given its device's name, and whether it has any `restricted` entry.
+    """
     try:
         text = path.read_bytes() if path.stat().st_size <= MAX_FILE_BYTES else b""
-    except OSError:
+        if digest.encode() not in text:
+            return False
+        name = re.search(rb'"device"\s*:\s*("(?:[^"\\]|\\.)*")', text)
+        restricted = re.search(rb'"restricted"\s*:\s*true', text) is not None
+        return not name or wanted(json.loads(name[1]), restricted)
+    except (OSError, ValueError):
         return True  # reading it will say why
-    if digest.encode() not in text:
-        return False
-    return not restricted or re.search(rb'"restricted"\s*:\s*true', text) is not None
 
 
 def add(new: DeviceCache, by_date: bool = False, folder: Path | None = None) -> None:
@@ -129,7 +167,7 @@ def update(
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock"), _LOCK_TIMEOUT_S):
-            entries = change((read_whole(path) or device._replace(entries=())).entries)
+            entries = change(_read_or_set_aside(path))
             head = {"version": VERSION, "device": device.device, "platform": device.platform}
             lines = ",\n".join(json.dumps(entry.to_json()) for entry in entries)
             try:
@@ -137,7 +175,7 @@ def update(
                     file.write(f'{json.dumps(head)[:-1]}, "entries": [\n{lines}\n]}}\n')
                     file.flush()
                     os.fsync(file.fileno())
-                draft.replace(path)  # readers see the old file or the new one, never a part
+                system.replace_file(draft, path)  # readers see the old or the new, never a part
             finally:
                 with contextlib.suppress(OSError):
                     draft.unlink()
@@ -149,6 +187,21 @@ def update(
             "Free some space, or set AUTOTUNE_CACHE_DIR to a folder that can be written."
         ) from None
     _announce()
+
+
+def _read_or_set_aside(path: Path) -> Sequence[Entry]:
+    try:
+        return cache.entries if (cache := read_whole(path)) else ()
+    except Damaged:
+        aside = path.with_suffix(f".damaged-{os.urandom(4).hex()}")
+        system.replace_file(path, aside)
+        message = f"{path} was damaged, and is now {aside.name}. Its kernels need tuning again."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return ()
+
+
+def journals_dir() -> Path:
+    return cache_dir() / "journals"
 
 
 def _announce() -> None:

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -15,6 +16,7 @@ _COMMANDS = ("devices", "space", "tune", "run", "collect", "compare", "cache")  
 def main() -> None:
     if sys.argv[1:2] != ["run"]:  # where stdout is the program's
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         # Only the command that is named gets imported, which halves the start of `run`.
         _app([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)(

@@ -10,6 +10,7 @@ from autotune.cache.header import make_header
 from autotune.candidate import format_macros
 from autotune.cli import options as o
 from autotune.cli.output import err, format_time, out, plain, print_json, print_table
+from autotune.device_names import tell_apart, with_board
 from autotune.errors import ProblemError, StorageError
 from autotune.sizes import format_size, parse_size
 from autotune.targets.load import load, locate
@@ -28,7 +29,9 @@ def list_entries(as_json: o.Json = False) -> None:
         print_json(records)
     elif records:
         headers = ["Device", "Kernel", "Id", "Global size", "Winner", "Time", "Driver", "Tuned"]
-        print_table(headers, map(_row, records), title=str(store.cache_dir()))
+        print_table(
+            headers, map(_row, records, _device_labels(records)), title=str(store.cache_dir())
+        )
     else:
         out.print(plain(f"{store.cache_dir()} holds no entries. Run `autotune tune` first."))
     if unreadable:
@@ -77,8 +80,11 @@ def remove(
     if bool(kernels) == everything:
         raise ProblemError("Name the kernels to remove, or else pass --all.")
     size = parse_size(global_size, "global size") if global_size else None
-    count = manage.remove(_read()[0], kernels or (), device, size)
+    caches, unreadable = _read()
+    count = manage.remove(caches, kernels or (), device, size)
     print_json({"removed": count}) if as_json else out.print(f"Entries removed: {count}")
+    if unreadable:
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -125,7 +131,12 @@ def _read() -> tuple[list[store.DeviceCache], list[StorageError]]:
     return caches, errors
 
 
-def _row(record: dict[str, Any]) -> list[str]:
+def _device_labels(records: list[dict[str, Any]]) -> list[str]:
+    names = [with_board(record["device"], record["board"]) for record in records]
+    return tell_apart(names, [record["compute_units"] for record in records])
+
+
+def _row(record: dict[str, Any], device: str) -> list[str]:
     winner = f"{format_size(record['local_size'])} {format_macros(record['macros'])}".strip()
     tuned = record["tuned_at"][:10] + (
         "" if record["complete"] or record["disputed"] else " (partial)"
@@ -136,7 +147,7 @@ def _row(record: dict[str, Any]) -> list[str]:
     size = format_size(record["global_size"])
     time = format_time(record["time_us"]) if record["time_us"] else ""
     return [
-        record["device"],
+        device,
         record["kernel"],
         record["id"],
         size,

@@ -45,6 +45,12 @@ def compare(
             show_default="3",
         ),
     ] = None,
+    size_names: Annotated[
+        str,
+        typer.Option(
+            metavar="X,Y,Z", help="In other tuners' files, the parameters that hold the local size."
+        ),
+    ] = "",
 ) -> None:
     """Show which size wins on each device, what it costs on the others, and which to ship."""
     # These load pandas, which the other commands should not wait for.
@@ -52,7 +58,10 @@ def compare(
     from autotune.report.compare.verdicts import count_slower
 
     fraction = None if tolerance is None else tolerance / 100
-    comparison = compare_and_write(reports, tolerance=fraction, csv=csv, html=html)
+    names = size_names.replace(",", " ").split()
+    comparison = compare_and_write(
+        reports, tolerance=fraction, size_names=names, csv=csv, html=html
+    )
     if json:
         print_json(as_json(comparison))
     else:

@@ -7,6 +7,7 @@ import typer
 
 from autotune.cli import options as o
 from autotune.cli.output import out, plain, print_json
+from autotune.device_names import with_board
 from autotune.opencl.devices import DeviceInfo, list_devices, match
 from autotune.tuning.devices import driver_faults
 
@@ -37,7 +38,7 @@ def devices(
 
 
 def _print(index: int, info: DeviceInfo, faults: list[str] | None) -> None:
-    out.print(plain(f"{index}: {info.name}"), style="bold")
+    out.print(plain(f"{index}: {with_board(info.name, info.board)}"), style="bold")
     sides = ", ".join(f"{axis} {most}" for axis, most in zip("xyz", info.axis_limits, strict=False))
     lines = [
         ("Type", f"{info.type}, {info.compute_units} compute units"),

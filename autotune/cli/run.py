@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from autotune.capturing.layer.applier import Applier
-from autotune.capturing.layer.process import command_for
-from autotune.capturing.layer.program import run_under_layer
 from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Selection
-from autotune.errors import ProblemError
+from autotune.errors import AutotuneError, ProblemError
 
 # All that follows the program belongs to the program.
 CONTEXT = {"allow_interspersed_args": False}
@@ -60,6 +58,14 @@ def run(
     summary: Annotated[Path | None, _file("Write the summary as JSON.", "--json")] = None,
 ) -> None:
     """Run any OpenCL program, unchanged, with the stored sizes."""
+    if sys.platform != "linux":
+        raise AutotuneError(
+            "`autotune run` needs Linux. Use `autotune.tuned` in Python, or `autotune tune`."
+        )
+    from autotune.capturing.layer.applier import Applier  # these do not load elsewhere
+    from autotune.capturing.layer.process import command_for
+    from autotune.capturing.layer.program import run_under_layer
+
     command = command_for(program, module)
     if not tune and (kernels or again or csv or html or t4):
         raise ProblemError("--kernel, --again, --csv, --html and --t4 are for tuning. Add --tune.")

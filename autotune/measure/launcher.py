@@ -22,7 +22,8 @@ from autotune.worker.session import Invocation, Session
 from autotune.worker.workspace import Refused
 
 _FIRST_LAUNCH_S = 60.0
-_FIRST_OVERHEAD_S = 30.0  # restoring, checking, and drivers that compile at the first launch
+_OVERHEAD_S = 3.0  # restoring and checking
+_COMPILE_S = 30.0  # for a launch that may first need the driver to compile
 _SLOWEST_RATIO = 300  # legal sizes have been seen 200 times slower than the best
 _FLUSH_S = 0.1
 _WIDENINGS = 4  # tries, while no launch is known to be right
@@ -50,7 +51,9 @@ class Launcher:
         # What the reference launch leaves, from each start. Empty unless it repeats bit for bit.
         self.exact_outputs: set[tuple[bytes, ...]] = set()
         self._invocations: dict[Candidate, Invocation] = {}
-        self._launch_s, self._overhead_s = timeout_s or _FIRST_LAUNCH_S, _FIRST_OVERHEAD_S
+        # PoCL compiles at the first launch, for about as long as the build took.
+        self._launch_s = timeout_s + 3 * session.first_build_s if timeout_s else _FIRST_LAUNCH_S
+        self._overhead_s = _OVERHEAD_S
         self._substitutes: Mapping[int, Data] = {}
         self._widenings = _WIDENINGS
         self._local_memory = LocalMemoryCheck(session)
@@ -58,6 +61,11 @@ class Launcher:
         self.reference = Reference(session, self.invocation(example))
         self._values = set(filter(None, self.reference.arrays.values()))
         self.checker = Checker(self.reference)
+
+    @property
+    def _cold_timeout_s(self) -> float:
+        """For a launch of code that this worker has not run yet."""
+        return max(self._launch_s + self._overhead_s, _COMPILE_S)
 
     def sized(self, candidate: Candidate) -> Candidate:
         """The default launch gets the size that the problem's functions should assume."""
@@ -97,7 +105,7 @@ class Launcher:
     def local_fault(self, candidate: Candidate) -> Fault | None:
         """To be asked before a candidate's first launch. May raise CannotTell."""
         if candidate not in self._local_faults:
-            invocation, timeout_s = self.invocation(candidate), self._launch_s + _FIRST_OVERHEAD_S
+            invocation, timeout_s = self.invocation(candidate), self._cold_timeout_s
             job = self.checker.job(invocation, "original")
             self._local_faults[candidate] = self._local_memory.fault(invocation, job, timeout_s)
         if self._local_faults[candidate]:  # it is never launched, so it can do no damage
@@ -157,7 +165,7 @@ class Launcher:
     def set_time_limits(self, reference: Candidate, launch_us: float) -> None:
         """From how long the reference launch has just taken."""
         launch_s = launch_us / 1e6
-        self._overhead_s = 3 + 10 * max(0, self.took_s[reference] - launch_s)
+        self._overhead_s = _OVERHEAD_S + 10 * max(0, self.took_s[reference] - launch_s)
         self._launch_s = self.timeout_s or 1 + _SLOWEST_RATIO * launch_s
 
     def restart(self) -> None:
@@ -168,7 +176,7 @@ class Launcher:
         self.history.clear()
         if not candidate:
             return
-        invocation, timeout_s = self.invocation(candidate), self._launch_s + _FIRST_OVERHEAD_S
+        invocation, timeout_s = self.invocation(candidate), self._cold_timeout_s
         try:
             output, fault = self.checker.check(invocation, timeout_s, "original")
         except WorkerLost as lost:

@@ -100,11 +100,12 @@ NULL_BUFFERS = bytes(8), Local(8)
 
 
 def convert(value: Any, info: ArgInfo, type_of: TypeOf) -> Argument:
+    is_typedef = dtype_of(info.type) is None  # perhaps of a sampler
     if info.kind == "buffer":
         return None if is_null(value) else _buffer(value, info, type_of)
     if info.kind == "image":
         return _image(value, info)
-    if info.kind == "value":
+    if info.kind == "value" and not (is_typedef and isinstance(value, cl.Sampler | Sampler)):
         return _value(value, info, type_of)
     if info.kind == "local":
         return Local(local_bytes(value, info))
@@ -163,6 +164,17 @@ def memory_key(value: Any) -> object:
     return ("memory", value.int_ptr) if isinstance(value, cl.MemoryObjectHolder) else id(value)
 
 
+def widest_views(values: Sequence[Any]) -> list[Any]:
+    """Arrays that begin at the start of one buffer are that buffer, so the longest is taken."""
+
+    def length(value: Any) -> int:
+        return int(value.nbytes if hasattr(value, "base_data") else getattr(value, "size", 0))
+
+    on_device = [value for value in values if memory_key(value) != id(value)]
+    widest = {memory_key(value): value for value in sorted(on_device, key=length)}
+    return [widest.get(memory_key(value), value) for value in values]
+
+
 def check_overlap(values: Sequence[Any]) -> None:
     spans = set()
     for value in values:
@@ -189,7 +201,9 @@ def _buffer(value: Any, info: ArgInfo, type_of: TypeOf) -> Data:
     if isinstance(value, Bytes):
         dtype = type_of(info.type)
         raw = np.asarray(value)
-        return Data(raw if dtype is None or raw.nbytes % dtype.itemsize else raw.view(dtype))
+        if dtype is not None and (lacking := -raw.nbytes % dtype.itemsize):  # as from a pool
+            raw = np.pad(raw, (0, lacking))
+        return Data(raw if dtype is None else raw.view(dtype))
     if not isinstance(value, np.ndarray) or value.dtype.hasobject or value.dtype.kind in "USMm":
         raise _mismatch(info, value, "an array of numbers, a Buffer or None")
     if not value.size or not value.dtype.isnative:
@@ -220,6 +234,8 @@ def _image(value: Any, info: ArgInfo) -> Data:
     image = read_memory(value)[0] if isinstance(value, cl.Image) else value
     image = Image(image) if isinstance(image, np.ndarray) else image
     dimensions = {"image2d_t": 2, "image3d_t": 3}.get(info.type, 0)
+    if isinstance(image, Image) and not info.type.startswith("image"):  # a typedef
+        dimensions = max(2, image.pixels.ndim - 1)
     if isinstance(image, Image) and dimensions and image.pixels.ndim - dimensions in (0, 1):
         pixels = image.pixels
         order = _ORDERS.get(pixels.shape[-1] if pixels.ndim > dimensions else 1, "")

@@ -6,7 +6,6 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +17,7 @@ from autotune.kernel.probes import SIZE_PROBE, TYPE_PROBE, with_type_probe
 from autotune.kernel.signature import ArgInfo, DType
 from autotune.opencl import private
 from autotune.opencl.devices import read_limits
+from autotune.opencl.events import wait_for
 from autotune.space.limits import Limits
 from autotune.worker import system
 
@@ -31,7 +31,7 @@ class BuildInfo:
 
 
 def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -> cl.Program:
-    if binary or not code.linked:
+    if binary or not (code.linked or code.link_flags):
         return _compile(context, code, cl.Program.build, binary)
     units = [_compile(context, unit, cl.Program.compile) for unit in (code, *code.linked)]
     # PoCL drops the argument names unless the linker is told too. Others refuse that option.
@@ -86,7 +86,7 @@ def resolve_type(queue: cl.CommandQueue, code: Code, type_name: str) -> DType | 
     buffers = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, a.nbytes) for a in (values, size)]
     for index, buffer in enumerate(buffers):
         probe.set_arg(index, buffer)
-    cl.enqueue_nd_range_kernel(queue, probe, (1,), (1,))
+    wait_for([cl.enqueue_nd_range_kernel(queue, probe, (1,), (1,))])
     cl.enqueue_copy(queue, values, buffers[0])
     cl.enqueue_copy(queue, size, buffers[1])
     width = int(size[0])
@@ -130,10 +130,5 @@ def _include_options(code: Code) -> Iterator[list[str]]:
                 os.chdir(code.include_dirs[0])
             stack.callback(os.chdir, tempfile.gettempdir())  # compilers fail in a deleted folder
         for folder in code.include_dirs[1:]:
-            # Drivers disagree on quoting, so a folder with an awkward name goes in through a link.
-            if not re.fullmatch(r"[\w./-]+", folder, re.ASCII):
-                link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "include")
-                system.link_folder(link, folder)
-                folder = str(link)
-            options += ["-I", folder]
+            options += ["-I", stack.enter_context(system.as_option(folder))]
         yield options

@@ -23,8 +23,9 @@ class DeviceInfo:
     local_bytes: int
     global_bytes: int
     buffer_bytes: int  # the largest single allocation
-    bus: str = ""  # the PCI address of a card that has its own memory
+    bus: str = ""  # the PCI bus of a card that has its own memory
     twin: int = 0  # its place among the devices that have the same name, platform and driver
+    board: str = ""  # the card's own name, where the device has that of its instruction set
 
     @property
     def limits(self) -> Limits:
@@ -50,6 +51,7 @@ def describe(device: cl.Device, twin: int = 0) -> DeviceInfo:
         buffer_bytes=device.max_mem_alloc_size,
         bus=_bus_address(device),
         twin=twin,
+        board=_board_name(device),
     )
 
 
@@ -71,10 +73,9 @@ def read_limits(kernel: cl.Kernel, device: cl.Device) -> Limits:
     info = cl.kernel_work_group_info
     required = tuple(kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device))
     return replace(
-        describe(device).limits,
+        describe(device).limits.requiring(required if any(required) else None),
         kernel_group=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device),
         kernel_local_bytes=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
-        required=required if any(required) else None,
         multiple=kernel.get_work_group_info(info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device) or 1,
     )
 
@@ -136,7 +137,7 @@ def match(choice: DeviceInfo | int | str | None, devices: list[DeviceInfo]) -> D
 
 def _searchable(device: DeviceInfo) -> str:
     short = "pocl" if device.platform == "Portable Computing Language" else ""
-    return f"{device.name}\n{device.platform}\n{device.type}\n{short}".lower()
+    return f"{device.name}\n{device.board}\n{device.platform}\n{device.type}\n{short}".lower()
 
 
 def _no_match(asked: str, devices: list[DeviceInfo]) -> DeviceError:
@@ -172,14 +173,23 @@ def _installation_advice() -> str:
     )
 
 
+def _board_name(device: cl.Device) -> str:
+    try:
+        is_amd = "cl_amd_device_attribute_query" in device.extensions
+        return _clean(device.board_name_amd) if is_amd else ""
+    except cl.Error:
+        return ""
+
+
 def _bus_address(device: cl.Device) -> str:
+    """Only the bus, on which all drivers agree."""
     try:
         if device.host_unified_memory:
             return ""
         if "cl_nv_device_attribute_query" in device.extensions:
-            return f"{device.pci_domain_id_nv}:{device.pci_bus_id_nv}:{device.pci_slot_id_nv}"
+            return str(device.pci_bus_id_nv)
         if "cl_amd_device_attribute_query" in device.extensions:
-            return f"{device.topology_amd.bus}:{device.topology_amd.device}"
+            return str(device.topology_amd.bus % 256)
     except (cl.Error, AttributeError):
         pass
     return ""

@@ -1,6 +1,5 @@
-"""Does the driver tell kernels the truth, and does its profiling timer work?"""
+"""Does the driver tell kernels the truth?"""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pyopencl as cl
 from autotune.kernel.code import Code
 from autotune.opencl.builds import compile_code
 from autotune.opencl.devices import read_limits
+from autotune.opencl.events import wait_for
 from autotune.sizes import Size, format_size
 
 _FUNCTIONS = "global_size local_size num_groups global_offset global_id local_id group_id".split()  # noqa: SIM905
@@ -22,7 +22,6 @@ _LAUNCHES: list[tuple[Size, Size, Size]] = [  # global, local, offset
     ((4, 6, 10), (2, 3, 2), (0, 0, 0)),
     ((6, 4, 9), (3, 1, 3), (7, 11, 13)),
 ]
-_SPIN_S = 0.05
 _SOURCE = Path(__file__).with_suffix(".cl")
 
 
@@ -44,7 +43,7 @@ def check_driver(queue: cl.CommandQueue) -> list[str]:
                 faults.setdefault(
                     function, f"{function} {fault} ({where}, offset {format_size(offset)})"
                 )
-    return [*faults.values(), *_timer_faults(queue, cl.Kernel(program, "spin"))]
+    return list(faults.values())
 
 
 def _work_item_faults(
@@ -58,7 +57,7 @@ def _work_item_faults(
     buffers = [
         cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=a) for a in (rows, count)
     ]
-    kernel(queue, whole, local, *buffers, np.uint32(items), global_offset=offset)
+    wait_for([kernel(queue, whole, local, *buffers, np.uint32(items), global_offset=offset)])
     for array, buffer in zip((rows, count), buffers, strict=True):
         cl.enqueue_copy(queue, array, buffer)
     if count[0] != items:
@@ -74,29 +73,3 @@ def _work_item_faults(
     for name, got, want in zip(names, rows.T, expected.T, strict=True):
         if (wrong := got != want).any():
             yield name, f"returned {got[wrong][0]}, expected {want[wrong][0]}"
-
-
-def _timer_faults(queue: cl.CommandQueue, spin: cl.Kernel) -> list[str]:
-    result = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.ones(1, np.uint32))
-
-    def launch(steps: int) -> tuple[float, float]:
-        began = time.perf_counter()
-        event = spin(queue, (1,), (1,), result, np.uint32(steps))
-        event.wait()
-        return time.perf_counter() - began, (event.profile.end - event.profile.start) / 1e9
-
-    steps = 1000
-    launch(steps)  # some drivers compile now
-    while steps < 2**29 and min(launch(steps)[0], launch(steps)[0]) < _SPIN_S:
-        steps *= 4
-    return timer_faults([launch(steps) for _ in range(3)])
-
-
-def timer_faults(seconds: list[tuple[float, float]]) -> list[str]:
-    """From the host's and the timer's figure for each launch; a busy host only adds to its own."""
-    host_s, timer_s = max(seconds, key=lambda pair: pair[1] / pair[0])
-    if timer_s <= 0:
-        return ["the profiling timer does not advance"]
-    if not 0.6 < timer_s / host_s < 1.1:
-        return [f"the profiling timer gives {timer_s:.4f} s, the host clock {host_s:.4f} s"]
-    return []

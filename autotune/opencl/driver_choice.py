@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from autotune.errors import BuildError
+from autotune.errors import BuildError, DriverError
 from autotune.kernel.code import Code
 from autotune.kernel.probes import SIZE_PROBE, with_size_probe, with_size_wrapper
 from autotune.opencl import private
 from autotune.opencl.builds import BuildInfo, compile_code
 from autotune.opencl.devices import read_limits
+from autotune.opencl.events import wait_for
 from autotune.sizes import Size
 
 _EXTENSION = "cl_khr_suggested_local_work_size"
@@ -52,9 +53,9 @@ def driver_choice(
         buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=report)
         for index, arg in enumerate([*args, buffer]):
             probe.set_arg(index, arg)
-        cl.enqueue_nd_range_kernel(queue, probe, global_size, None, offset)
+        wait_for([cl.enqueue_nd_range_kernel(queue, probe, global_size, None, offset)])
         cl.enqueue_copy(queue, report, buffer)
-    except (BuildError, cl.Error):
+    except (BuildError, DriverError, cl.Error):
         return None
     return tuple(report[: len(global_size)].tolist()) if report.all() else None
 
@@ -64,7 +65,7 @@ def _suggested(
 ) -> Size | None:
     """pyopencl does not wrap this extension."""
     pointer = ctypes.c_void_p
-    find = ctypes.CDLL(private.LIBRARY).clGetExtensionFunctionAddressForPlatform
+    find = ctypes.CDLL(private.loader()).clGetExtensionFunctionAddressForPlatform
     find.restype, find.argtypes = pointer, [pointer, ctypes.c_char_p]
     address = find(queue.device.platform.int_ptr, b"clGetKernelSuggestedLocalWorkSizeKHR")
     if not address:

@@ -108,3 +108,11 @@ __kernel void inspect(__global const uchar *whole, ulong guard, ulong size,
 
     for (int lane = 0; lane < 4; lane++, sum = sum.yzwx) atomic_add(report + FINGERPRINT + lane, sum.x);
 }
+
+// For checking the timer. It is here to share this file's build.
+__kernel void spin(__global uint *result, uint steps)
+{
+    uint value = result[0];
+    for (uint i = 0; i < steps; i++) value = (value ^ (value >> 7)) * 0x01000193u + i;
+    result[0] = value;
+}

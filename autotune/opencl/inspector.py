@@ -13,6 +13,7 @@ from autotune.kernel.code import Code
 from autotune.kernel.signature import DType
 from autotune.opencl.arguments import Array
 from autotune.opencl.builds import compile_code
+from autotune.opencl.events import wait_for
 from autotune.opencl.memory import Guards, Memory
 
 CHUNK_BYTES = 16
@@ -88,6 +89,9 @@ class Inspector:
                 inspections[number] = self._look([(memory, expected)])[0]
         return inspections
 
+    def spinner(self) -> cl.Kernel:
+        return cl.Kernel(self._kernel(False)[0], "spin")
+
     def _build(self, thorough: bool) -> tuple[cl.Program, cl.Kernel]:
         text = Path(__file__).with_name("inspect.cl").read_text()
         code = Code(text, "inspect", macros={"THOROUGH": "1"} if thorough else {})
@@ -97,17 +101,19 @@ class Inspector:
     def _look(self, jobs: Sequence[tuple[Memory, Expectation | None]]) -> list[Inspection]:
         reports = np.zeros((len(jobs) + 1, _REPORT_WORDS), np.uint32)
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=reports)
+        events = []
         for number, (memory, expectation) in enumerate(jobs):
             memory.collect()
-            self.enqueue(memory, expectation, buffer, number)
+            events.append(self.enqueue(memory, expectation, buffer, number))
         cl.enqueue_copy(self._queue, reports, buffer)
+        wait_for(events)  # a launch that failed would read as "no difference"
         return [
             _inspection(memory, report) for (memory, _), report in zip(jobs, reports, strict=False)
         ]
 
     def enqueue(
         self, memory: Memory, expected: Expectation | None, reports: cl.Buffer, number: int
-    ) -> None:
+    ) -> cl.Event:
         args: list[Any] = [
             memory.whole,
             np.uint64(memory.guard),
@@ -126,7 +132,7 @@ class Inspector:
             kernel.set_arg(index, arg.tobytes() if isinstance(arg, np.generic) else arg)
         units = self._queue.device.max_compute_units
         sizes = ((4 * units,), (1,)) if self._on_cpu else ((1024 * units,), None)
-        cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)
+        return cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)
 
 
 def _inspection(memory: Memory, report: Array) -> Inspection:

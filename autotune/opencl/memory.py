@@ -51,7 +51,14 @@ class Memory:
         self.handle: Any = self.whole
         if image:
             form = cl.ImageFormat(image.channel_order, image.channel_type)
-            self.handle = cl.create_image(queue.context, cl.mem_flags.READ_WRITE, form, image.shape)
+            try:
+                self.handle = cl.create_image(
+                    queue.context, cl.mem_flags.READ_WRITE, form, image.shape
+                )
+            except cl.Error:  # such as sRGB, which kernels can often only read
+                self.handle = cl.create_image(
+                    queue.context, cl.mem_flags.READ_ONLY, form, image.shape
+                )
             if self.handle.element_size * np.prod(image.shape) != size:
                 raise ValueError("the pixels do not fit the image format")
         elif self.guard:

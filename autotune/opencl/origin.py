@@ -9,13 +9,16 @@ import contextlib
 import functools
 import shlex
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
 
 from autotune.errors import AutotuneError, ProblemError
+from autotune.kernel import linking
 from autotune.kernel.code import Code, Source
+from autotune.kernel.inlining import inline_headers
 from autotune.opencl import private
 
 _IMPORTED_AT = time.time()
@@ -30,30 +33,61 @@ class _NotedSource(str):
 
 
 def watch_builds() -> None:
-    build, all_kernels = cl.Program.build, cl.Program.all_kernels
+    cl.Program.build = _followed_by(cl.Program.build, _note_build)  # type: ignore[method-assign]
+    cl.Program.compile = _followed_by(cl.Program.compile, _note_compile)  # type: ignore[method-assign]
+    cl.Program.all_kernels = _followed_by(cl.Program.all_kernels, _note_kernels)  # type: ignore[method-assign]
+    cl.link_program = _followed_by(cl.link_program, _note_link)
 
-    @functools.wraps(build)
-    def noting_build(self: Any, options: Any = None, *args: Any, **kwargs: Any) -> Any:
-        program = build(self, options, *args, **kwargs)
+
+def _followed_by(function: Callable[..., Any], note: Callable[..., None]) -> Any:
+    """`note` is given the result, and then the same arguments."""
+
+    @functools.wraps(function)
+    def noting(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
         # Whatever goes wrong here must not fail the application's build.
         with contextlib.suppress(AutotuneError, OSError, cl.Error):
-            if source := private.program_source(self):
-                words = shlex.split(options) if isinstance(options, str) else options or ()
-                noted = _NotedSource(_text(source))
-                noted.code = Code.of(_text(source), [_text(word) for word in words])
-                noted.devices = self.devices
-                private.replace_source(self, noted)
-        return program
+            note(result, *args, **kwargs)
+        return result
 
-    @functools.wraps(all_kernels)
-    def noting_all_kernels(self: Any) -> Any:
-        kernels = all_kernels(self)
-        for kernel in kernels:
-            private.hand_on_source(self, kernel)
-        return kernels
+    return noting
 
-    cl.Program.build = noting_build  # type: ignore[method-assign]
-    cl.Program.all_kernels = noting_all_kernels  # type: ignore[method-assign]
+
+def _note_build(program: cl.Program, _: object, options: Any = None, *__: Any, **___: Any) -> None:
+    _note_compile(program, program, options)
+
+
+def _note_compile(
+    program: cl.Program, _: object, options: Any = None, devices: Any = None, headers: Any = None
+) -> None:
+    if source := private.program_source(program):
+        texts = {name: _text(private.program_source(each) or "") for name, each in headers or ()}
+        text = inline_headers(_text(source), texts) if texts else _text(source)
+        _note(program, _text(source), Code.of(text, _words(options)))
+
+
+def _note_link(
+    program: cl.Program, context: object, programs: Any, options: Any = None, devices: Any = None
+) -> None:
+    sources = list(map(private.program_source, programs))
+    codes = [source.code for source in sources if isinstance(source, _NotedSource)]
+    if len(codes) == len(sources):
+        _note(program, codes[0].text, linking.link(codes, _words(options)))
+
+
+def _note_kernels(kernels: list[cl.Kernel], program: cl.Program) -> None:
+    for kernel in kernels:
+        private.hand_on_source(program, kernel)
+
+
+def _note(program: cl.Program, text: str, code: Code) -> None:
+    noted = _NotedSource(text)
+    noted.code, noted.devices = code, list(program.devices)
+    private.replace_source(program, noted)
+
+
+def _words(options: Any) -> list[str]:
+    return list(map(_text, shlex.split(options) if isinstance(options, str) else options or ()))
 
 
 def code_of(kernel: cl.Kernel | Source | Code) -> Code:
@@ -68,7 +102,7 @@ def code_of(kernel: cl.Kernel | Source | Code) -> Code:
         )
     source = private.kernel_source(kernel)
     code = source.code if isinstance(source, _NotedSource) else _ask_driver(kernel, source)
-    return replace(code, name=kernel.function_name)
+    return linking.kernel_of(code, kernel.function_name)
 
 
 def devices_of(kernel: cl.Kernel) -> list[cl.Device]:
@@ -100,7 +134,7 @@ def _ask_driver(kernel: cl.Kernel, source: str | bytes | None) -> Code:
             f"{name} comes from a binary, with no source. Build it from source and take it "
             f"as program.{name}, or pass an autotune.Source."
         )
-    code = Code.of(text, [str(options)])
+    code = Code.as_built(text, [str(options)], Path())
     if any(path.stat().st_mtime > _IMPORTED_AT for path in code.header_paths()):
         raise ProblemError(
             f"A header of {name} may have changed since it was built. Build it again."

@@ -1,19 +1,26 @@
 """Every private name of pyopencl that the package relies on. Check these against a new release."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 CORE: Any = cl._cl  # the code that pyopencl generates for `kernel(...)` launches through this
-LIBRARY: str = CORE.__file__  # linked to the loader, so OpenCL's own functions are found in it
 
 # In the user's cache folder
 CACHED_BINARIES, CACHED_SOURCE = "pyopencl/pyopencl-compiler-cache-*/*/binary", "source.cl"
 
 _CACHE_MARKER = re.compile(r"\n\n__constant int pyopencl_defeat_cache_\w+ = 0;$")
+
+
+def loader() -> str:
+    """A library in which OpenCL's own functions are found. On Windows the wheel brings one."""
+    bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/OpenCL*.dll")
+    return str(next(bundled, "OpenCL.dll") if sys.platform == "win32" else CORE.__file__)
 
 
 def uncached_program(context: cl.Context, code: str | bytes) -> Any:

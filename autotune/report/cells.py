@@ -123,7 +123,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "device_type": lambda cell: unescape_formula(cell).lower(),
     "kernel": _name,
     "global_size": _size_or(UNKNOWN),
-    "local_size": _size_or(DEFAULT_LAUNCH),
+    "local_size": _size_or(DEFAULT_LAUNCH, UNKNOWN),
     "launch_size": _size_or(""),
     "axis_limits": _size_or(""),
     "driver_choice": _size_or("", UNKNOWN),

@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,8 @@ class ReportFile:
 
     name: str
     text: str
+    size_names: Sequence[str] = ()
+    """The tuning parameters that hold the local size, if the user has named them."""
 
     @property
     def is_json(self) -> bool:

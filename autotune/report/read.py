@@ -1,6 +1,7 @@
 """Reads reports of any format into one table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -20,9 +21,9 @@ def read_reports(paths: Iterable[str | Path]) -> pd.DataFrame:
     return concatenate([read_report(path) for path in find_reports(paths)])
 
 
-def read_report(path: Path) -> pd.DataFrame:
+def read_report(path: Path, size_names: Sequence[str] = ()) -> pd.DataFrame:
     """One file, in whichever format its content shows."""
-    file = read_file(path)
+    file = replace(read_file(path), size_names=size_names)
     return _named(parse_cells(format_of(file).read(file)), file.name)
 
 

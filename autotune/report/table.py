@@ -43,7 +43,7 @@ COLUMNS = (
 )
 
 UNKNOWN = "unknown"
-"""Stands for a kernel's name, a global size or a driver's choice that was not recorded."""
+"""Stands for a kernel's name, a size or a driver's choice that was not recorded."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -73,8 +73,8 @@ class RawTable:
 
 
 def parse_local_size(cell: str) -> Size | None:
-    """A checked `local_size` cell; `None` is the default launch."""
-    return None if cell == DEFAULT_LAUNCH else parse_size(cell)
+    """A checked `local_size` cell; `None` is the default launch, or a size that is unknown."""
+    return None if cell in (DEFAULT_LAUNCH, UNKNOWN) else parse_size(cell)
 
 
 def parse_parameters(cell: str) -> dict[str, str]:

@@ -52,7 +52,12 @@ def write_reports(
 
 
 def compare_and_write(
-    reports: Sequence[Path], *, tolerance: float | None, csv: Path | None, html: Path | None
+    reports: Sequence[Path],
+    *,
+    tolerance: float | None,
+    size_names: Sequence[str],
+    csv: Path | None,
+    html: Path | None,
 ) -> "Comparison":
     """Compare the reports and write to each path that is given; `None` is the usual tolerance."""
     from autotune.report.compare.comparison import compare
@@ -63,7 +68,9 @@ def compare_and_write(
     refuse_same_file([csv, html])
     COMPARISON_CSV.check(csv)
     PAGE.check(html)
-    comparison = compare(reports, tolerance=TOLERANCE if tolerance is None else tolerance)
+    comparison = compare(
+        reports, tolerance=TOLERANCE if tolerance is None else tolerance, size_names=size_names
+    )
     if csv:
         write_comparison_csv(comparison, csv)
     if html:

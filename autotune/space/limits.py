@@ -28,6 +28,13 @@ class Limits:
         # A required size runs even where the driver reports a lower kernel limit.
         return self.device_group if self.required else min(self.device_group, self.kernel_group)
 
+    def requiring(self, size: Size | None) -> "Limits":
+        """ROCm reports a device limit of 256, and yet runs a required size of up to 1024."""
+        if not size:
+            return self
+        axes, most = tuple(map(max, self.axes, size)), max(self.device_group, math.prod(size))
+        return replace(self, required=size, axes=axes, device_group=most)
+
     def lifted(self) -> "Limits":
         """With only the device bounding the product, as some drivers understate a kernel's."""
         return replace(self, kernel_group=self.device_group)

@@ -106,6 +106,10 @@ class Space:
         make = functools.partial(tuple.__new__, Candidate)
         candidates = map(make, itertools.compress(pairs, present.tobytes()))
         keep = np.fromiter(map(bool, map(rule, candidates)), bool, len(self))
+        return self.kept(name, keep)
+
+    def kept(self, name: str, keep: NDArray[np.bool_]) -> "Space":
+        """With the others counted as removed by the rule of this name."""
         removed = self.removed.get(name, 0) + len(self) - int(keep.sum())
         return replace(self, keys=self.keys[keep], removed={**self.removed, name: removed})
 

@@ -29,7 +29,11 @@ def choose_devices(choice: str | None) -> list[list[DeviceInfo]]:
 
 
 def group_by_hardware(devices: Sequence[DeviceInfo]) -> list[list[DeviceInfo]]:
-    """Only a card with a bus address of its own is known to share nothing with the host."""
+    """Only a card with a bus of its own is known to share nothing with the host. A card whose bus
+    is unknown may be any of the others, under another platform.
+    """
+    if any(device.type in ("gpu", "accelerator") and not device.bus for device in devices):
+        return [list(devices)]
     groups: dict[str, list[DeviceInfo]] = {}
     for device in devices:
         groups.setdefault(device.bus, []).append(device)

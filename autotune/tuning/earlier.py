@@ -21,20 +21,19 @@ class EarlierRuns:
     def __init__(self, listing: Listing) -> None:
         self._listing, self._global_size = listing, listing.problem.global_size
         code, device = listing.session.code, listing.session.device
-        self._own: list[Entry] = []
-        self._foreign: list[Entry] = []
-        digest = code.digest
+        found, digest = [], code.digest
         for path in store.cache_files():
             # A file that cannot be read is left out; storing the result reports it.
             with contextlib.suppress(StorageError, ValueError):
                 if cache := store.read(path):
-                    is_own = (cache.device, cache.platform) == (device.name, device.platform)
                     alike = [
                         e for e in cache.entries if e.code == digest and e.belongs_to(code.macros)
                     ]
                     for entry in (entry for entry in alike if entry.went_wrong):
                         entry.check()
-                    (self._own if is_own else self._foreign).extend(alike)
+                    found.append(cache._replace(entries=alike))
+        self._own, others = store.sort_out(found, device)
+        self._foreign = [entry for cache in others for entry in cache.entries]
         self.went_wrong = any(entry.went_wrong for entry in (*self._own, *self._foreign))
 
     def hints(self) -> list[Candidate]:

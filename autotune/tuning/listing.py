@@ -23,6 +23,7 @@ from autotune.worker.workspace import BuildKey, Job
 
 _FIRST_TRIES, _FAILED_BUILDS = 64, 8
 _SIZES_PER_VARIANT = 3
+_MOST_BUILDS_AHEAD = 32
 _PROBE_TIMEOUT_S = 30.0
 
 
@@ -56,6 +57,8 @@ class Listing:
         if problem.grid and not all(problem.pad):
             self.space = self.space.narrowed("divisibility", problem.divides_grid)
         self.first, self.build = self._first_build()
+        if self.build.limits.required and problem.parameters and not problem.defines:
+            self._narrow_by_required_sizes()
         self._locals = [info for info in self.build.signature if info.kind == "local"]
         if self._locals and problem.args and len(self.space):
             self._narrow_by_local_memory()
@@ -149,6 +152,24 @@ class Listing:
         if not built:
             raise next(iter(failures.values()))
         return built[0]
+
+    def _narrow_by_required_sizes(self) -> None:
+        """Each variant may require another size, which only its build can tell."""
+        space, session = self.space, self.session
+        variants = np.unique(space.variants_at())
+        if len(variants) > _MOST_BUILDS_AHEAD:
+            return
+        keep = np.ones(len(space), bool)
+        for own in map(space.span, variants.tolist()):
+            try:
+                keep[own] = session.build(session.key(space[own.start])).limits.admits(
+                    space.sizes_at(own)
+                )
+            except BuildError:  # the search reports it
+                continue
+            except WorkerLost:
+                session.restart()
+        self.space = space.kept("reqd_work_group_size", keep)
 
     def _narrow_by_local_memory(self) -> None:
         room = self.limits.local_bytes - self.limits.kernel_local_bytes

@@ -25,6 +25,7 @@ from autotune.worker.session import Session
 def run_on_device(session: Session, builders: Builders, settings: Settings) -> Result:
     listing = Listing(session, settings.beyond_kernel_limit)
     require_candidates(listing)
+    session.check_timer()
     launcher = Launcher(
         session,
         listing.named or listing.first,

@@ -19,7 +19,7 @@ _TRIAL_FORMAT = 4  # trials that were kept in another form belong to another run
 def open_journal(listing: Listing, launcher: Launcher, settings: Settings) -> Iterator[Journal]:
     digest = _run_digest(listing, launcher, settings)
     if not settings.storage:
-        path = store.cache_dir() / "journals" / f"{digest}.jsonl"
+        path = store.journals_dir() / f"{digest}.jsonl"
         with contextlib.closing(FileJournal(path)) as journal:
             yield journal
         return
@@ -47,7 +47,7 @@ def _run_digest(listing: Listing, launcher: Launcher, settings: Settings) -> str
     functions += [problem.args] if callable(problem.args) else filter(callable, problem.args)
     return digest_of(
         _TRIAL_FORMAT,
-        (device.name, device.platform, device.driver, device.compute_units),
+        (device.name, device.platform, device.driver, device.compute_units, device.board),
         session.code.identity,
         (problem.global_size, problem.global_offset, problem.pad, problem.rtol, problem.atol),
         (dict(space.parameters), plain_form(space.sizes), plain_form(space.keys)),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from autotune.cache.entry import source_id
 from autotune.candidate import format_macros
+from autotune.device_names import with_board
 from autotune.report.table import UNKNOWN, Row
 from autotune.sizes import format_size
 from autotune.tuning.explain import padding_advice
@@ -38,12 +39,24 @@ def make_result(listing: Listing, outcome: Outcome, cold: bool, caution: str) ->
         legal=len(listing.space),
         complete=outcome.complete,
         advice="\n".join(
-            filter(None, [padding_advice(listing), _unproven_advice(outcome), caution])
+            filter(
+                None,
+                [
+                    _timer_advice(session.timer_fault),
+                    padding_advice(listing),
+                    _unproven_advice(outcome),
+                    caution,
+                ],
+            )
         ),
         rejected=tuple(trial for trial in outcome.trials.values() if not trial.right),
         rows=tuple(_rows(listing, outcome, cold)),
         study=outcome.study,
     )
+
+
+def _timer_advice(fault: str) -> str:
+    return fault and f"Launches were timed by the host, which is less exact, as {fault}."
 
 
 def _unproven_advice(outcome: Outcome) -> str:
@@ -63,7 +76,7 @@ def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:
     choice = listing.driver_choice
     unknown = "" if limits.required else UNKNOWN
     shared = {
-        "device": device.name,
+        "device": with_board(device.name, device.board),
         "device_type": device.type,
         "driver": device.driver,
         "compute_units": device.compute_units,

@@ -1,5 +1,6 @@
 """Messages and bulk data between the tuner and its own worker, over a private socket pair."""
 
+import contextlib
 import pickle
 import socket
 from typing import Any
@@ -10,7 +11,8 @@ _HEADER_BYTES = 8
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 << 20)
+        with contextlib.suppress(OSError):  # macOS refuses more than its limit
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 << 20)
 
     def send(self, message: object) -> None:
         body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)

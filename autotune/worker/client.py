@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from autotune.errors import AutotuneError, DeviceError
+from autotune.errors import AutotuneError, DeviceError, DriverError
 from autotune.opencl import private
 from autotune.opencl.arguments import Array
 from autotune.opencl.devices import DeviceChoice, DeviceInfo, portable
 from autotune.worker import system
 from autotune.worker.channel import Channel
-from autotune.worker.requests import Clear, Connect, DriverError, FindDevice, Reply, Request
+from autotune.worker.requests import Clear, Connect, FindDevice, Reply, Request
 
 _TIMEOUT_S = 120.0  # for anything but a launch or a build
 
@@ -140,7 +140,7 @@ class Worker:
             "PYOPENCL_NO_CACHE": "1",
             "AUTOTUNE_LAYER": "",  # under `autotune run`, which must not change what is measured
         }
-        command = [sys.executable, "-PWignore", "-c", _BOOT, private.LIBRARY]
+        command = [system.PYTHON, "-PWignore", "-c", _BOOT, private.loader()]
         with theirs:
             self.process = system.start_child(command, theirs, environment, self._log)
         assert self.process.stdin

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 import pyopencl as cl
 
-from autotune.errors import AutotuneError, BuildError, ProblemError
+from autotune.errors import BuildError, ProblemError
 from autotune.kernel.code import Code
 from autotune.kernel.signature import DType
 from autotune.opencl import builds, devices
@@ -20,6 +20,7 @@ from autotune.opencl.driver_choice import driver_choice, with_probe
 from autotune.opencl.inspector import Inspection, Lane
 from autotune.opencl.local_scratch import Overrun, Scratch
 from autotune.opencl.memory import Beyond, Memory
+from autotune.opencl.timer import timer_fault
 from autotune.sizes import Size
 from autotune.worker.workspace import BuildKey, Built, Job, Slot, Workspace
 
@@ -28,10 +29,6 @@ Reply = TypeVar("Reply", covariant=True)
 
 class Request(Protocol[Reply]):
     def serve(self, workspace: Workspace) -> Reply: ...
-
-
-class DriverError(AutotuneError):
-    """The driver failed a command after accepting it."""
 
 
 # Devices
@@ -61,7 +58,14 @@ class Connect:
 
 class CheckDriver:
     def serve(self, workspace: Workspace) -> list[str]:
-        return check_driver(workspace.connection.queue)
+        faults = check_driver(workspace.connection.queue)
+        return [*faults, *filter(None, [CheckTimer().serve(workspace)])]
+
+
+class CheckTimer:
+    def serve(self, workspace: Workspace) -> str:
+        connection = workspace.connection
+        return timer_fault(connection.queue, connection.inspector.spinner())
 
 
 # Builds

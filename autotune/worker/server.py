@@ -4,10 +4,9 @@ import traceback
 
 import pyopencl as cl
 
-from autotune.errors import AutotuneError, DeviceError
+from autotune.errors import AutotuneError, DeviceError, DriverError
 from autotune.worker import system
 from autotune.worker.channel import Channel
-from autotune.worker.requests import DriverError
 from autotune.worker.workspace import Workspace
 
 

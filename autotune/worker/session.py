@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -97,6 +98,8 @@ class Session:
         self.builds: dict[BuildKey, BuildInfo | BuildError | WorkerLost] = {}
         self.binaries: dict[BuildKey, bytes] = {}  # made by other workers
         self.fingerprints: dict[Slot, bytes] = {}  # of what each slot was loaded with
+        self.timer_fault = ""
+        self._opened, self.first_build_s = time.perf_counter(), 0.0
         self._started: Callable[[float], BuildInfo] | None = None
         self._loaded: set[BuildKey] = set()
         self._slots: dict[tuple[Data, bool], Slot] = {}
@@ -109,6 +112,10 @@ class Session:
         self._loaded.clear()
         self._slots.clear()
         self.worker.open(self.device)
+
+    def check_timer(self) -> None:
+        """If it is wrong, launches are timed by the host from now on."""
+        self.timer_fault = self.worker.ask(requests.CheckTimer())
 
     def key(self, candidate: Candidate) -> BuildKey:
         return tuple(self.problem.macros_for(candidate).items())
@@ -141,7 +148,10 @@ class Session:
         given = self.problem.args_for(candidate)
         arguments.check_count(given, info.signature, self.code.name)
         arguments.check_overlap(given)
-        args = [self.convert(*pair, key) for pair in zip(given, info.signature, strict=True)]
+        args = [
+            self.convert(*pair, key)
+            for pair in zip(arguments.widest_views(given), info.signature, strict=True)
+        ]
         size = self.problem.launch_size(candidate)
         return Invocation(key, info, size, candidate.local_size, given, args)
 
@@ -159,7 +169,13 @@ class Session:
         self.build(invocation.build)
         args = tuple(self.working(a) if isinstance(a, Data) else a for a in invocation.args)
         sizes = invocation.global_size, invocation.local_size, self.problem.global_offset
-        return Job(invocation.build, *sizes, args, split=self.problem.split)
+        return Job(
+            invocation.build,
+            *sizes,
+            args,
+            split=self.problem.split,
+            timed_by_host=bool(self.timer_fault),
+        )
 
     def working(self, data: Data) -> Slot:
         """The copy on the device that kernels work on."""
@@ -190,6 +206,7 @@ class Session:
         reply, self._started = self._started or partial(self.worker.ask, request), None
         try:
             info = reply(self.build_timeout_s)
+            self.first_build_s = self.first_build_s or time.perf_counter() - self._opened
         except BuildError as error:
             return error
         except WorkerLost as lost:

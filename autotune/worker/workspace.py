@@ -1,5 +1,6 @@
 """What the worker holds on its device, and launching with it."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from autotune.kernel.code import Code
 from autotune.opencl import devices
 from autotune.opencl.arguments import Array, ImageLayout, Local, Sampler
 from autotune.opencl.builds import BuildInfo
+from autotune.opencl.events import wait_for
 from autotune.opencl.inspector import Expectation, Inspector
 from autotune.opencl.memory import Memory
 from autotune.sizes import Size
@@ -42,6 +44,7 @@ class Job:
     copies: tuple[tuple[Slot, Slot], ...] = ()  # to, from: made before each launch
     fills: tuple[tuple[Slot, int], ...] = ()
     split: bool = False
+    timed_by_host: bool = False  # the device's timer cannot be trusted
 
     @property
     def parts(self) -> Sequence[tuple[Size, Size | None, Size | None]]:
@@ -110,7 +113,7 @@ class Workspace:
 
     def launch(self, jobs: Iterable[Job], cold: bool = False) -> list[float]:
         """Microseconds of each. All are queued before any is waited for, which slows the next."""
-        queue, events = self.connection.queue, []
+        queue, events, flushes, host_us = self.connection.queue, [], [], []
         bound: list[tuple[object, list[Any]]] = [(None, [])]  # keeps samplers alive
         for job in jobs:
             for slot, source in job.copies:
@@ -118,17 +121,25 @@ class Workspace:
             for slot, word in job.fills:
                 self.memory[slot].reset(word)
             if cold:
-                self._flush_cache()
+                flushes.append(self._flush_cache())
             if bound[-1][0] != (job.build, job.args):
                 bound.append(((job.build, job.args), self.set_args(job)))
             kernel = self.builds[job.build].kernel
+            if job.timed_by_host:
+                queue.finish()
+            began = time.perf_counter()
             try:
                 events.append([cl.enqueue_nd_range_kernel(queue, kernel, *p) for p in job.parts])
             except cl.Error as error:
                 queue.finish()  # raises if the context is broken rather than unwilling
                 raise Refused(f"the driver refused it: {error}") from None
-        cl.wait_for_events([event for parts in events for event in parts])
-        return [(parts[-1].profile.end - parts[0].profile.start) / 1000 for parts in events]
+            if job.timed_by_host:
+                queue.finish()
+                host_us.append((time.perf_counter() - began) * 1e6)
+        wait_for([*flushes, *(event for parts in events for event in parts)])
+        return host_us or [
+            (parts[-1].profile.end - parts[0].profile.start) / 1000 for parts in events
+        ]
 
     def set_args(self, job: Job) -> list[Any]:
         """Returns the values that were set."""
@@ -163,11 +174,11 @@ class Workspace:
             return cl.create_image(context, cl.mem_flags.READ_WRITE, form, (2,) * len(arg.shape))
         return arg
 
-    def _flush_cache(self) -> None:
+    def _flush_cache(self) -> cl.Event:
         """By reading: lines left dirty would be written back during the timed launch."""
         connection = self.connection
         if not self._flush:
             size = min(_FLUSH_BYTES, connection.device.max_mem_alloc_size // 4)
             (memory := Memory(connection.queue, size)).reset(1)
             self._flush = memory, cl.Buffer(connection.context, cl.mem_flags.READ_WRITE, 64)
-        connection.inspector.enqueue(self._flush[0], None, self._flush[1], 0)
+        return connection.inspector.enqueue(self._flush[0], None, self._flush[1], 0)

@@ -56,6 +56,7 @@ def test_a_librarys_cache_hides_no_other(kernel, device, tmp_path):
             entry((whole,), f"{size}:1.00", driver=info.driver),
             info.platform,
             folder,
+            compute_units=info.compute_units,
         )
 
     def sizes(whole):

@@ -49,6 +49,7 @@ def test_its_entries_claim_no_more_than_they_saw(source, device, cache_dir, text
     data["entries"] = [
         data["entries"][0] | seen | {"code": kernel.read().digest, "driver": info.driver}
     ]
+    data |= {"device": info.name, "platform": info.platform}
     cache_dir.mkdir()
     (cache_dir / store.DeviceCache(info.name, info.platform).file_name).write_text(json.dumps(data))
     assert autotune.best_local_size(kernel, 64, device) == (64,)

@@ -100,14 +100,15 @@ def test_a_bad_disk_still_hands_back_the_result(source, tune, cache_dir, fault):
     "spoil",
     [
         lambda text: text[:-20],
-        lambda text: text.replace('"version": 2', '"version": 3'),
         lambda text: text.replace('"restricted": false', '"restricted": "no"'),
         lambda text: text.replace('"right": "', '"right": "0:'),
         lambda text: "[]",
         lambda text: "",
     ],
 )
-def test_a_damaged_or_newer_file_is_kept_and_warned_of_once(source, tune, device, cache_dir, spoil):
+def test_a_damaged_file_is_warned_of_once_and_tuning_sets_it_aside(
+    source, tune, device, cache_dir, spoil
+):
     problem = doubling(source(DOUBLE))
     tune(problem)
     (path,) = cache_dir.glob("*.json")
@@ -117,6 +118,16 @@ def test_a_damaged_or_newer_file_is_kept_and_warned_of_once(source, tune, device
             None
         ] * 3
     assert len(warnings) == 1
+    with pytest.warns(RuntimeWarning, match="was damaged"):
+        tune(problem)
+    assert [aside.read_text() for aside in cache_dir.glob("*.damaged-*")] == [text]
+    assert len(stored()) == 1
+
+
+def test_a_newer_file_stays_untouched(source, tune, cache_dir):
+    tune(problem := doubling(source(DOUBLE)))
+    (path,) = cache_dir.glob("*.json")
+    path.write_text(text := path.read_text().replace('"version": 2', '"version": 3'))
     with pytest.raises(StorageError, match="left as it is") as caught:
         tune(problem)
     assert caught.value.result.local_size and path.read_text() == text

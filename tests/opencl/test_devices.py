@@ -5,6 +5,7 @@ import pyopencl as cl
 
 from autotune.opencl import devices
 from autotune.tuning.devices import group_by_hardware
+from tests.support import CARD
 
 
 def test_a_platform_listed_twice_counts_once_but_two_cards_are_two(monkeypatch):
@@ -24,4 +25,12 @@ def test_a_platform_listed_twice_counts_once_but_two_cards_are_two(monkeypatch):
         ("Card/1 (R)", 1),
     ]
     apart = [replace(device, bus=str(device.twin)) for device in found]
-    assert group_by_hardware([*found, *apart]) == [found, apart[:1], apart[1:]]
+    assert group_by_hardware(apart) == [apart[:1], apart[1:]]
+
+
+def test_one_card_under_two_platforms_is_never_timed_twice_at_once():
+    card, other = replace(CARD, bus="3"), replace(CARD, bus="4")
+    again = replace(card, platform="another")
+    assert group_by_hardware([card, other, again]) == [[card, again], [other]]
+    anywhere = replace(again, bus="")
+    assert group_by_hardware([card, other, anywhere]) == [[card, other, anywhere]]

@@ -1,8 +1,7 @@
 import pyopencl as cl
-import pytest
 
 from autotune.opencl import driver_check
-from autotune.opencl.driver_check import check_driver, timer_faults
+from autotune.opencl.driver_check import check_driver
 
 
 def test_the_check_fails_a_driver_that_lies(device, tmp_path, monkeypatch):
@@ -17,12 +16,3 @@ def test_the_check_fails_a_driver_that_lies(device, tmp_path, monkeypatch):
     assert fault.startswith(
         "get_num_groups(1) returned 1, expected 2 (light kernel, global size 8192x2"
     )
-
-
-@pytest.mark.parametrize(
-    ("timer_s", "fault"),
-    [(0.099, None), (0, "does not advance"), (0.0024, "host clock"), (4, "host clock")],
-)
-def test_the_timer_must_agree_with_the_host(timer_s, fault):
-    faults = timer_faults([(0.1, timer_s), (0.3, timer_s)])
-    assert fault in faults[0] if fault else not faults

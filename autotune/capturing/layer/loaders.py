@@ -25,7 +25,7 @@ def environment(address: str) -> dict[str, str]:
     """For the program: the one that we were started with, as imports change ours."""
     if not LIBRARY.is_file():
         raise AutotuneError(
-            "`autotune run` needs Linux, and the layer that is compiled when the package is "
+            "`autotune run` needs the layer that is compiled when the package is "
             "installed. Install the package again (pip install .)."
         )
     variables = app_caches.environment() | _first_environment(os.getpid())

@@ -1,20 +1,18 @@
 """What each of the program's OpenCL programs is made of."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.cache import binaries
 from autotune.capturing.layer import app_caches
 from autotune.errors import ProblemError
+from autotune.kernel import linking
 from autotune.kernel.code import Code
 from autotune.kernel.inlining import inline_headers
-from autotune.kernel.text import find_definition
 from autotune.opencl import private
 
 UNKNOWN_SOURCE = "its source is unknown"
-
-_LIBRARY_FLAGS = {"-create-library", "-enable-link-options"}
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,7 @@ class Programs:
         program = self._programs[number]
         if not program.code:
             raise ProblemError(program.reason)
-        units = _units_of(program.code)
-        units.sort(key=lambda unit: len(units) > 1 and not _defines(unit, kernel))
-        flags = program.code.link_flags
-        return replace(units[0], name=kernel, linked=tuple(units[1:]), link_flags=flags)
+        return linking.kernel_of(program.code, kernel)
 
     def from_source(self, pieces: Sequence[bytes]) -> int:
         text = b"".join(piece.partition(b"\0")[0] for piece in pieces).decode(errors="replace")
@@ -71,10 +66,7 @@ class Programs:
         codes = [code for number in numbers if (code := self._programs[number].code)]
         if not codes or len(codes) < len(numbers):
             return 0
-        first, *others = (unit for code in codes for unit in _units_of(code))
-        flags = [*(flag for code in codes for flag in code.link_flags), *options.split()]
-        kept = tuple(flag for flag in flags if flag not in _LIBRARY_FLAGS)
-        return self._number(_Program(code=replace(first, linked=tuple(others), link_flags=kept)))
+        return self._number(_Program(code=linking.link(codes, options.split())))
 
     def export(self, number: int, blobs: Sequence[bytes]) -> None:
         if code := self._programs[number].code:
@@ -88,11 +80,3 @@ class Programs:
             self._numbers[key] = len(self._programs)
             self._programs.append(program)
         return self._numbers[key]
-
-
-def _units_of(code: Code) -> list[Code]:
-    return [replace(code, linked=(), link_flags=()), *code.linked]
-
-
-def _defines(unit: Code, kernel: str) -> bool:
-    return any(find_definition(text, kernel) for text in (unit.text, *unit.headers))

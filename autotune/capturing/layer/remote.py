@@ -38,7 +38,9 @@ class Device(_Object):
         platform = _Object(question, Getter.PLATFORM, self.number(info.PLATFORM))
         self.platform = _Platform(platform.text(cl.platform_info.NAME))
         self.name, self.driver_version = self.text(info.NAME), self.text(info.DRIVER_VERSION)
-        self.type = self.number(info.TYPE)
+        self.type, self.extensions = self.number(info.TYPE), self.text(info.EXTENSIONS)
+        if "cl_amd_device_attribute_query" in self.extensions:
+            self.board_name_amd = self.text(info.BOARD_NAME_AMD)
         self.max_compute_units = self.number(info.MAX_COMPUTE_UNITS)
         self.max_work_item_sizes = self.numbers(info.MAX_WORK_ITEM_SIZES, "N")
         self.max_work_group_size = self.number(info.MAX_WORK_GROUP_SIZE)

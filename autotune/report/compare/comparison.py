@@ -1,7 +1,7 @@
 """`compare`: reads the reports, sorts them into runs and makes each table from those."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -44,14 +44,17 @@ class Comparison:
     """The report rows behind `winners`, with each one's `slowdown`."""
 
 
-def compare(*reports: Reports, tolerance: float = TOLERANCE) -> Comparison:
+def compare(
+    *reports: Reports, tolerance: float = TOLERANCE, size_names: Sequence[str] = ()
+) -> Comparison:
     """Compare files, folders, lists of them or tables like `Result.trials`; oldest first.
 
-    A change in time below `tolerance`, a fraction, gets the verdict `same`.
+    A change in time below `tolerance`, a fraction, gets the verdict `same`. `size_names` are the
+    parameters that hold the local size's sides in another tuner's file, if it has no usual ones.
     """
     if not 0 <= tolerance < math.inf:
         raise ReportError(f"The tolerance must be 0 or more, but got {tolerance}.")
-    rows, folders = _read(reports)
+    rows, folders = _read(reports, size_names)
     runs = split_runs(rows)
     latest = runs.latest()
     verdicts, verdict_notes = verdict_table(runs, folders, tolerance)
@@ -77,7 +80,7 @@ def _winner_table(runs: Runs) -> pd.DataFrame:
     return winners[[*PROBLEM_COLUMNS, *where, *CANDIDATE_COLUMNS, *times]].reset_index(drop=True)
 
 
-def _read(reports: Reports) -> tuple[pd.DataFrame, dict[str, Path]]:
+def _read(reports: Reports, size_names: Sequence[str]) -> tuple[pd.DataFrame, dict[str, Path]]:
     """All rows, and the folder of each report that was found through one."""
     tables, folders, seen = [], {}, set()
     for number, given in enumerate(_flatten(reports), 1):
@@ -87,7 +90,7 @@ def _read(reports: Reports) -> tuple[pd.DataFrame, dict[str, Path]]:
         for path in find_reports([given]):
             if path.resolve() not in seen:
                 seen.add(path.resolve())
-                tables.append(read_report(path))
+                tables.append(read_report(path, size_names))
                 if path != given:
                     folders[str(path)] = given
     return concatenate(tables), folders

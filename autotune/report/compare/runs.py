@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from autotune.device_names import tell_apart
 from autotune.report.table import UNKNOWN, parse_parameters
 from autotune.sizes import DEFAULT_LAUNCH
 
@@ -46,6 +47,7 @@ class Runs:
 def split_runs(rows: pd.DataFrame) -> Runs:
     """Sort the rows of a `read_reports` table."""
     trials = rows.reset_index(drop=True)
+    trials["device"] = _device_labels(trials)
     trials["run"] = _numbered(trials, ["report", "device", "driver", *_PROBLEM_KEY])
     trials["candidate"] = _numbered(trials, CANDIDATE_COLUMNS)
     runs = trials.drop_duplicates("run").set_index("run")
@@ -68,6 +70,15 @@ def split_runs(rows: pd.DataFrame) -> Runs:
     trials["slowdown"] = np.maximum(trials["median_us"] / winner_us, 1.0)
     by_problem = np.argsort(pd.factorize(runs["problem"])[0], kind="stable")
     return Runs(trials, runs.iloc[by_problem], notes)
+
+
+def _device_labels(trials: pd.DataFrame) -> "pd.Series[str]":
+    keys = pd.DataFrame({"name": trials["device"], "units": trials["compute_units"].fillna(0)})
+    names, units = zip(*keys.drop_duplicates().itertuples(index=False), strict=True)
+    labels = tell_apart(names, [int(count) or None for count in units])
+    if labels == list(names):
+        return trials["device"]
+    return pd.Series(np.array(labels, object)[_numbered(keys, ["name", "units"])], dtype=object)
 
 
 def _numbered(frame: pd.DataFrame, columns: list[str]) -> "pd.Series[int]":

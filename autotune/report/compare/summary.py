@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from autotune.report.compare.comparison import Comparison
+from autotune.report.table import UNKNOWN
 
 MATRIX_DEVICES = 50
 """A matrix grows with the square of the devices, and nobody reads a larger one on a screen."""
@@ -103,7 +104,8 @@ def verdicts(comparison: Comparison, format_time: FormatTime) -> Table:
 
 def candidate_text(local_size: str, parameters: str) -> str:
     """Such as `16x16 TILE=4`, or `none` where a run has no winner."""
-    return f"{local_size} {parameters}".strip() or "none"
+    size = "" if local_size == UNKNOWN and parameters else local_size
+    return f"{size} {parameters}".strip() or "none"
 
 
 def _rows(table: pd.DataFrame) -> list[Any]:
@@ -134,10 +136,13 @@ def _winners(winners: list[Any], format_time: FormatTime) -> Table:
 
 
 def _matrix(winners: list[Any], cells: _MatrixCells) -> Table:
+    def name(number: int, local_size: str) -> str:
+        return f"{number}'s {'winner' if local_size == UNKNOWN else local_size}"
+
     return Table(
         ["Slowdown of", *(f"on {number}" for number in range(1, len(winners) + 1))],
         [
-            [f"{number}'s {w.local_size}", *(cells[w.device, to.device] for to in winners)]
+            [name(number, w.local_size), *(cells[w.device, to.device] for to in winners)]
             for number, w in enumerate(winners, 1)
             if w.local_size
         ],

@@ -2,15 +2,16 @@
 
 import hashlib
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from autotune.errors import ReportError
 from autotune.report.files import JsonObject, ReportFile
-from autotune.report.table import RawTable
+from autotune.report.table import UNKNOWN, RawTable
 
 BLOCK_SIZES = ("block_size_x", "block_size_y", "block_size_z")
+_USUAL_NAMES = BLOCK_SIZES, ("work_group_size_x", "work_group_size_y", "work_group_size_z")
 
 _STATUS_OF_INVALIDITY = {
     "correct": "ok",
@@ -23,11 +24,11 @@ _STATUS_OF_INVALIDITY = {
 
 
 def read_document(
-    file: ReportFile, kind: str, rows_of: Callable[[JsonObject], list[JsonObject]]
+    file: ReportFile, kind: str, rows_of: Callable[[JsonObject, Sequence[str]], list[JsonObject]]
 ) -> RawTable:
     """Apply `rows_of`, which may trust the document's shape: its errors become one message."""
     try:
-        rows = rows_of(file.document)
+        rows = rows_of(file.document, file.size_names)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise ReportError(
@@ -44,23 +45,21 @@ def read_document(
 
 
 def candidate_cells(
-    configurations: list[JsonObject], declared: JsonObject, least_axes: int
+    configurations: list[JsonObject],
+    declared: JsonObject,
+    least_axes: int,
+    names: Sequence[Sequence[str]],
 ) -> list[JsonObject]:
     """Block sizes become the local size, and the other parameters that vary stay parameters.
 
     `declared` lists each parameter's values, also those that an interrupted run never reached.
+    `names` are lists of parameters that may hold the sides, to be tried before the usual ones.
     """
     values = {name: set(map(_word, choices)) for name, choices in declared.items()}
     for configuration in configurations:
         for name, value in configuration.items():
             values.setdefault(name, set()).add(_word(value))
-    blocks = {
-        BLOCK_SIZES.index(name.lower()): name for name in values if name.lower() in BLOCK_SIZES
-    }
-    if configurations and 0 not in blocks:
-        raise ValueError("no tuning parameter is named block_size_x, so the local size is unknown")
-    axes = max(least_axes, 1 + max(blocks, default=0))
-    side_names = [blocks.get(axis, "") for axis in range(axes)]
+    side_names = _side_names(values, names, least_axes)
     others = [name for name in values if name not in side_names]
     varying = [name for name in others if len(values[name]) > 1]
     source = _source({name: values[name] for name in others if name not in varying})
@@ -70,13 +69,26 @@ def candidate_cells(
         present = [name for name in varying if name in configuration]
         pairs = [f"{_word(name)}={_word(configuration[name])}" for name in present]
         return {
-            "local_size": "x".join(sides),
+            "local_size": "x".join(sides) or UNKNOWN,
             "parameters": " ".join(pairs),
             "source": source,
-            "pad": "xyz"[:axes],
+            "pad": "xyz"[: len(side_names)],
         }
 
     return [cells(configuration) for configuration in configurations]
+
+
+def _side_names(
+    present: Collection[str], names: Sequence[Sequence[str]], least_axes: int
+) -> list[str]:
+    """One for each axis, empty where it has none. With no first side, the local size is unknown."""
+    by_case = {name.lower(): name for name in present}
+    for wanted in (*names, *_USUAL_NAMES):
+        found = [by_case.get(name.lower(), "") for name in wanted[:3]]
+        if any(found[:1]):
+            axes = max(axis + 1 for axis, name in enumerate(found) if name)
+            return [*found, "", ""][: max(axes, least_axes)]
+    return []
 
 
 def timing_cells(invalidity: str, times: list[Any], us_per_unit: float) -> JsonObject:

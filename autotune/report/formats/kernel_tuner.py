@@ -1,5 +1,6 @@
 """Kernel Tuner's cache files, which we only read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,7 +35,7 @@ def _is_unclosed(text: str) -> bool:
     return text.rstrip().endswith(",") and '"tune_params_keys"' in text
 
 
-def _rows(document: JsonObject) -> list[JsonObject]:
+def _rows(document: JsonObject, size_names: Sequence[str]) -> list[JsonObject]:
     results = list(document["cache"].values())
     size = document.get("problem_size")
     sides: list[Any] = size if isinstance(size, list) else [size]
@@ -48,7 +49,8 @@ def _rows(document: JsonObject) -> list[JsonObject]:
     configurations = [
         {name: result[name] for name in document["tune_params_keys"]} for result in results
     ]
-    candidates = candidate_cells(configurations, document.get("tune_params", {}), len(sides))
+    names = size_names, document.get("block_size_names") or ()
+    candidates = candidate_cells(configurations, document.get("tune_params", {}), len(sides), names)
     rows = []
     for result, candidate in zip(results, candidates, strict=True):
         times_ms = result.get("times") or [result.get("time")]

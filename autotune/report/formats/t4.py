@@ -88,16 +88,17 @@ def _result(row: JsonObject) -> JsonObject:
     }
 
 
-def _rows(document: JsonObject) -> list[JsonObject]:
+def _rows(document: JsonObject, size_names: Sequence[str]) -> list[JsonObject]:
     metadata, results = document.get("metadata", {}), document["results"]
     if _OUR_KEY in metadata:
         return [*metadata[_OUR_KEY]["default_launches"], *(result[_OUR_KEY] for result in results)]
-    unit = metadata.get("timeunit", "milliseconds")
+    unit = metadata.get("timeunit", "milliseconds").lower()
     if unit not in _US_PER_UNIT:
         raise ValueError(f"its timeunit {unit!r} is none of {', '.join(_US_PER_UNIT)}")
-    problem = {"kernel": UNKNOWN, "global_size": UNKNOWN}
+    problem = {"device": metadata.get("device"), "kernel": UNKNOWN, "global_size": UNKNOWN}
     configurations = [result["configuration"] for result in results]
-    candidates = candidate_cells(configurations, declared={}, least_axes=1)
+    names = size_names, metadata.get("block_size_names") or ()
+    candidates = candidate_cells(configurations, declared={}, least_axes=1, names=names)
     return [
         problem | candidate | timing_cells(_invalidity(result), _times(result), _US_PER_UNIT[unit])
         for result, candidate in zip(results, candidates, strict=True)

@@ -48,12 +48,9 @@ def test_t4_units_and_correctness(tmp_path):
     assert frame["status"].tolist() == ["ok", "ok", "wrong"]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"), [(t4("cycles"), "timeunit 'cycles'"), (t4(keys=["tile"]), "block_size_x")]
-)
-def test_t4_is_not_guessed_at(tmp_path, text, message):
-    with pytest.raises(ReportError, match=message):
-        read_reports([written(tmp_path / "t.json", text)])
+def test_t4_is_not_guessed_at(tmp_path):
+    with pytest.raises(ReportError, match="timeunit 'cycles'"):
+        read_reports([written(tmp_path / "t.json", t4("cycles"))])
 
 
 def test_t4_joins_the_only_kernel_with_its_parameters(tmp_path):

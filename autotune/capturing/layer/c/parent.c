@@ -133,7 +133,7 @@ Word answer(Question *question)
         const cl_uint name = hear(question);
         if (question->socket < 0) break;
         cl_int (*get_info)(void *, INFO) = driver_of(handle)[place];
-        char value[4096];
+        char value[1 << 14];
         size_t size = 0;
         const cl_int error =
             device

@@ -1,12 +1,10 @@
-"""All that differs by operating system. It imports nothing of ours, so any package may use it.
-
-Lookups load this file, so the slower modules are imported where they are needed.
-"""
+"""Linux, macOS and their like."""
 
 import contextlib
 import os
+import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -15,25 +13,18 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 INTEL_RUNTIME = Path(sys.prefix, "lib", "libintelocl.so")  # where the `cpu` extra puts it
+PYTHON = sys.executable
 
 _FENCE_BYTES = 16 << 30  # address space only; as far as a 32-bit index of floats reaches
 
 
-def enable_bundled_runtime() -> None:
-    """Let the loader find the `cpu` extra's runtime, whose own `.icd` file holds a wrong path.
-
-    Only where no driver is registered: an import must not change which device a program gets.
-    """
-    if "OCL_ICD_FILENAMES" not in os.environ and INTEL_RUNTIME.exists():
-        vendors = Path("/etc/OpenCL/vendors", os.environ.get("OCL_ICD_VENDORS", ""))
-        if not (vendors.is_file() or any(vendors.glob("*.icd"))):
-            os.environ["OCL_ICD_FILENAMES"] = str(INTEL_RUNTIME)
+def has_driver() -> bool:
+    vendors = Path("/etc/OpenCL/vendors", os.environ.get("OCL_ICD_VENDORS", ""))
+    return vendors.is_file() or any(vendors.glob("*.icd"))
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def replace_file(new: Path, old: Path) -> None:
+    new.replace(old)
 
 
 def host_bytes() -> int:
@@ -63,8 +54,17 @@ def fenced_memory(size: int) -> Any:
     return host
 
 
-def link_folder(link: Path, folder: str) -> None:
-    link.symlink_to(folder)
+@contextlib.contextmanager
+def as_option(folder: str) -> Iterator[str]:
+    """For `-I`. Drivers disagree on quoting, so an awkward name goes in through a link."""
+    import tempfile
+
+    if re.fullmatch(r"[\w./-]+", folder, re.ASCII):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as place:
+        (link := Path(place, "include")).symlink_to(folder)
+        yield str(link)
 
 
 def start_child(
