@@ -25,6 +25,9 @@ import pyopencl as cl  # noqa: E402
 import autotune  # noqa: E402
 from autotune.opencl import devices  # noqa: E402
 
+if sys.platform != "linux":  # `autotune run`
+    collect_ignore = ["capturing/layer", "capturing/test_schedule.py", "cli/test_run.py"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -77,7 +80,7 @@ def source(tmp_path):
     """Write a kernel to a file."""
 
     def write(text, name="", options=(), file="kernel.cl"):
-        (tmp_path / file).write_text(text)
+        (tmp_path / file).write_bytes(text.encode())
         return autotune.Source(tmp_path / file, name, options)
 
     return write
@@ -92,7 +95,9 @@ def tune(device):
 def device_env(device):
     """For another process, whose default device is then the tests' device."""
     platform = cl.get_platforms().index(device.platform)
-    return {**os.environ, "PYOPENCL_CTX": f"{platform}:0", "PYTHONWARNINGS": "ignore"}
+    path = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+    ours = {"PYOPENCL_CTX": f"{platform}:0", "PYTHONWARNINGS": "ignore", "PYTHONPATH": path}
+    return {**os.environ, **ours}
 
 
 @pytest.fixture
@@ -100,7 +105,6 @@ def python(device_env, tmp_path):
     def run(*args, status=0, env=(), **more):
         command = [sys.executable, *map(str, args)]
         env = {**device_env, "AUTOTUNE_CACHE_DIR": os.environ["AUTOTUNE_CACHE_DIR"], **dict(env)}
-        env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
         done = subprocess.run(
             command, capture_output=True, text=True, env=env, cwd=tmp_path, **more
         )

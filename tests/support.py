@@ -1,11 +1,13 @@
 """Small kernels and made-up cache entries that several tests use."""
 
 import functools
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
+import pytest
 
 from autotune import NoSafeSizeError, Problem
 from autotune.cache import store
@@ -20,6 +22,8 @@ from autotune.search.prior import Hardware
 from autotune.sizes import parse_size
 from autotune.space.space import Space
 from autotune.tuning.setup import Setup
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or links")
 
 DOUBLE = """
 __kernel void twice(__global const float *in, __global float *out)

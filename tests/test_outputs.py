@@ -6,6 +6,7 @@ import pytest
 
 from autotune.errors import ReportError
 from autotune.outputs import OutputKind
+from tests.support import posix_only
 
 NOTE = OutputKind("a note", "note")
 
@@ -13,10 +14,11 @@ NOTE = OutputKind("a note", "note")
 @pytest.mark.parametrize("name", ["a", "a.gz"])
 def test_an_output_replaces_an_empty_file_and_its_own_kind(tmp_path, name):
     (path := tmp_path / name).touch(0o640)
+    mode = path.stat().st_mode
     for data in (b"note 1", b"note 2"):
         NOTE.write(path, data)
         assert (gzip.decompress if name == "a.gz" else bytes)(path.read_bytes()) == data
-    assert path.stat().st_mode & 0o777 == 0o640 and list(tmp_path.glob("*a*")) == [path]
+    assert path.stat().st_mode == mode and list(tmp_path.glob("*a*")) == [path]
 
 
 @pytest.mark.parametrize("name", ["a", "a.gz"])
@@ -39,6 +41,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     assert path.read_bytes() == b"note 1" and list(path.parent.iterdir()) == [path]
 
 
+@posix_only
 def test_a_link_and_a_pipe_are_written_through(tmp_path):
     (link := tmp_path / "link").symlink_to(tmp_path / "a")
     NOTE.write(link, b"note")

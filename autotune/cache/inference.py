@@ -128,12 +128,9 @@ class Neighbourhood:
         row, row_expected = self._drivers_row(global_size, sides[0])
         if expected < row_expected - self._clear_gain:
             return size, expected
-        if not self._landscape.hardware.cpu or row_expected < INFERENCE.good_row_log_time:
-            return row, row_expected
-        # A CPU's driver may know better than a slow row, unless it was seen not to.
-        entry, variant = self._pairs[0]
-        was_slow = entry.default_us > math.exp(self._clear_gain) * variant.seen[0].time_us
-        return (size, expected) if was_slow else (None, row_expected)
+        # PoCL may spread a group over several axes, and then does better than any row.
+        has_choice = len(global_size) > 1 and math.prod(global_size) > INFERENCE.small_launch_items
+        return None if self._landscape.hardware.cpu and has_choice else row, row_expected
 
     def _drivers_row(self, global_size: Size, firsts: Sizes) -> tuple[Size | None, float]:
         """NVIDIA's and Intel's drivers take the longest row that divides the first axis. If that is

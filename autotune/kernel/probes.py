@@ -64,3 +64,9 @@ def _declaration(info: ArgInfo) -> str:
     if info.kind in ("buffer", "local"):
         return f"__{info.space} {info.type} *autotune_{info.index}"
     return f"{info.access} {info.type} autotune_{info.index}"
+
+
+def without_sampler_typedefs(code: Code) -> Code:
+    """Each becomes a macro, so that the driver sees the type's own name."""
+    typedef = re.compile(r"^[ \t]*typedef\s+sampler_t\s+(\w+)\s*;[ \t]*$", re.MULTILINE)
+    return replace(code, text=typedef.sub(r"#define \1 sampler_t", code.text))

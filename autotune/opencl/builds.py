@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from autotune.errors import BuildError, ProblemError
 from autotune.kernel.code import Code
-from autotune.kernel.probes import SIZE_PROBE, TYPE_PROBE, with_type_probe
+from autotune.kernel.probes import SIZE_PROBE, TYPE_PROBE, with_type_probe, without_sampler_typedefs
 from autotune.kernel.signature import ArgInfo, DType
 from autotune.opencl import private
 from autotune.opencl.devices import read_limits
@@ -35,10 +35,11 @@ def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -
         return _compile(context, code, cl.Program.build, binary)
     units = [_compile(context, unit, cl.Program.compile) for unit in (code, *code.linked)]
     # PoCL drops the argument names unless the linker is told too. Others refuse that option.
-    is_pocl = context.devices[0].platform.name == "Portable Computing Language"
     try:
         link: Any = cl.link_program
-        return cast(cl.Program, link(context, units, [*code.link_flags, *[_ARG_INFO] * is_pocl]))
+        return cast(
+            cl.Program, link(context, units, [*code.link_flags, *[_ARG_INFO] * _is_pocl(context)])
+        )
     except cl.Error as error:
         raise BuildError(f"{code.name} does not link. Correct its sources:\n{error}") from None
 
@@ -47,6 +48,8 @@ def _compile(
     context: cl.Context, code: Code, step: Callable[..., cl.Program], binary: bytes | None = None
 ) -> cl.Program:
     device = context.devices[0]
+    if _is_pocl(context):  # it knows a sampler only by the spelling of its type, and else crashes
+        code = without_sampler_typedefs(code)
     # pyopencl's own binary cache loses the argument names on some drivers.
     program = private.uncached_program(context, binary or code.text)
     with _include_options(code) as includes:
@@ -62,6 +65,10 @@ def _compile(
                 f"{code.file or code.name} does not build. Correct the source or its options:\n"
                 f"{log or error}"
             ) from None
+
+
+def _is_pocl(context: cl.Context) -> bool:
+    return context.devices[0].platform.name == "Portable Computing Language"
 
 
 def find_kernel(program: cl.Program, name: str) -> cl.Kernel:

@@ -8,7 +8,7 @@ import pyopencl as cl
 from autotune.errors import DeviceError, UnusableDevice
 from autotune.sizes import Size
 from autotune.space.limits import Limits
-from autotune.worker.system import INTEL_RUNTIME
+from autotune.worker import system
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def make_context(device: cl.Device) -> cl.Context:
         return cl.Context([device])
     except cl.Error as error:
         remedy = "See whether another program holds it, or name another device."
-        if "Intel" in device.platform.name and " " in sys.prefix and INTEL_RUNTIME.exists():
+        if "Intel" in device.platform.name and " " in sys.prefix and system.INTEL_RUNTIME.exists():
             remedy = (
                 "Intel's CPU runtime does not start from a path with a space in it. "
                 "Make the Python environment elsewhere (make VENV=FOLDER)."
@@ -142,7 +142,7 @@ def _searchable(device: DeviceInfo) -> str:
 
 def _no_match(asked: str, devices: list[DeviceInfo]) -> DeviceError:
     lines = [f"  {index}: {d.name} ({d.platform})" for index, d in enumerate(devices)]
-    if INTEL_RUNTIME.exists() and not any("Intel" in device.platform for device in devices):
+    if system.INTEL_RUNTIME.exists() and not any("Intel" in device.platform for device in devices):
         lines.append(_installation_advice())
     return DeviceError(
         f"No device matches {asked}. Give the index or part of the name of one of these:\n"
@@ -165,8 +165,8 @@ def _devices_by_platform() -> list[list[cl.Device]]:
 
 
 def _installation_advice() -> str:
-    if INTEL_RUNTIME.exists():
-        return f"For Intel's CPU runtime, set OCL_ICD_FILENAMES={INTEL_RUNTIME}."
+    if system.INTEL_RUNTIME.exists():
+        return f"For Intel's CPU runtime, {system.HOW_TO_REGISTER}."
     return (
         "Install your GPU's driver or a CPU runtime: the system package pocl-opencl-icd, "
         "or on x86-64 this package's extra `cpu` (pip install '.[cpu]' in a clone)."

@@ -19,7 +19,7 @@ _CACHE_MARKER = re.compile(r"\n\n__constant int pyopencl_defeat_cache_\w+ = 0;$"
 
 def loader() -> str:
     """A library in which OpenCL's own functions are found. On Windows the wheel brings one."""
-    bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/OpenCL*.dll")
+    bundled = Path(cl.__file__).parents[1].glob("pyopencl.libs/opencl*.dll")
     return str(next(bundled, "OpenCL.dll") if sys.platform == "win32" else CORE.__file__)
 
 

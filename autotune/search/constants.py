@@ -266,7 +266,7 @@ class Inference(NamedTuple):
     cpu_part_us: float = 30.0
     gpu_gain_log_time: float = 0.1  # that a guess must promise over a plainer launch
     cpu_gain_log_time: float = 0.5  # caches make a CPU's gains depend on the very global size
-    good_row_log_time: float = 0.25  # above the best, for the row that a driver would take
+    small_launch_items: int = 1 << 16  # no size gains much below this, on a CPU
     caution_log_time: float = 0.5  # the bonus per unit of correlation with a measured size
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from autotune.opencl.arguments import ImageLayout, Local, Sampler, local_bytes
 from autotune.opencl.builds import BuildInfo
 from autotune.search.prior import Hardware, describe
 from autotune.sizes import Size
+from autotune.space.limits import Limits
 from autotune.space.space import list_space
 from autotune.worker.client import WorkerLost
 from autotune.worker.requests import FindDriverChoice
@@ -43,22 +45,9 @@ class Listing:
             if problem.has_several_builds
             else session.build((), probed=True).limits
         )
-        self.limits = self._reported.lifted() if beyond_kernel_limit else self._reported
-        self.space = list_space(
-            self.limits,
-            problem.global_size,
-            free=tuple(padded or bool(problem.grid) for padded in problem.pad),
-            split=problem.split,
-            only=problem.local_sizes,  # type: ignore[arg-type]
-            parameters=problem.parameters,
-        )
-        if problem.where:
-            self.space = self.space.narrowed("where", problem.allows)
-        if problem.grid and not all(problem.pad):
-            self.space = self.space.narrowed("divisibility", problem.divides_grid)
-        self.first, self.build = self._first_build()
-        if self.build.limits.required and problem.parameters and not problem.defines:
-            self._narrow_by_required_sizes()
+        self._list(self._reported.lifted() if beyond_kernel_limit else self._reported)
+        if self.build.limits.required and problem.has_several_builds:
+            self._follow_required_sizes()
         self._locals = [info for info in self.build.signature if info.kind == "local"]
         if self._locals and problem.args and len(self.space):
             self._narrow_by_local_memory()
@@ -125,6 +114,23 @@ class Listing:
         prior = describe(sizes, whole, typical)[1]
         return np.asarray(100 * padded + prior + 1e-3 * np.log2(sizes.prod(axis=1)))
 
+    def _list(self, limits: Limits) -> None:
+        self.limits, problem = limits, self.problem
+        vars(self).pop("_oddness", None)
+        self.space = list_space(
+            self.limits,
+            problem.global_size,
+            free=tuple(padded or bool(problem.grid) for padded in problem.pad),
+            split=problem.split,
+            only=problem.local_sizes,  # type: ignore[arg-type]
+            parameters=problem.parameters,
+        )
+        if problem.where:
+            self.space = self.space.narrowed("where", problem.allows)
+        if problem.grid and not all(problem.pad):
+            self.space = self.space.narrowed("divisibility", problem.divides_grid)
+        self.first, self.build = self._first_build()
+
     def _first_build(self) -> tuple[Candidate, BuildInfo]:
         """The first candidate that builds and that its own build allows."""
         session, problem = self.session, self.problem
@@ -153,11 +159,13 @@ class Listing:
             raise next(iter(failures.values()))
         return built[0]
 
-    def _narrow_by_required_sizes(self) -> None:
+    def _follow_required_sizes(self) -> None:
         """Each variant may require another size, which only its build can tell."""
+        if (most := max(self.limits.axes)) > self.limits.device_group:  # see Limits.requiring
+            self._list(replace(self.limits, device_group=most, kernel_group=most))
         space, session = self.space, self.session
         variants = np.unique(space.variants_at())
-        if len(variants) > _MOST_BUILDS_AHEAD:
+        if self.problem.defines or len(variants) > _MOST_BUILDS_AHEAD:
             return
         keep = np.ones(len(space), bool)
         for own in map(space.span, variants.tolist()):

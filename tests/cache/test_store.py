@@ -1,5 +1,6 @@
 import shutil
 import textwrap
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,7 +10,7 @@ import autotune
 from autotune import StorageError
 from autotune.cache import store
 from tests.cache.support import HOSTILE, add
-from tests.support import DOUBLE, doubling, entry
+from tests.support import DOUBLE, doubling, entry, posix_only
 
 
 def stored(folder=None):
@@ -52,18 +53,19 @@ WRITER = """
 """
 
 
-def test_sixteen_writers_lose_no_entry(python, cache_dir):
-    program = """
-    for number in range(16):
-        if not os.fork():
-            write(5 * number, 5)
-    sys.exit(any(os.wait()[1] for _ in range(16)))"""
-    python("-c", textwrap.dedent(WRITER + program))
+def test_eight_writers_and_a_reader_lose_no_entry(python, cache_dir):
+    program = textwrap.dedent(WRITER) + "write(int(sys.argv[1]), 10)"
+    with ThreadPoolExecutor(8) as pool:
+        writers = [pool.submit(python, "-c", program, 10 * number) for number in range(8)]
+        while wait(writers, 0.01).not_done:
+            stored()
+    assert all(writer.result() for writer in writers)
     assert {e.global_size[0] for e in store.read(*cache_dir.glob("*.json")).entries} == set(
         range(1, 81)
     )
 
 
+@posix_only
 def test_a_hundred_kills_leave_the_cache_readable(python, cache_dir):
     program = """
     store.add(store.DeviceCache("card", "platform", [entry((9999,), "1:1.00")]))
@@ -81,7 +83,9 @@ def test_a_hundred_kills_leave_the_cache_readable(python, cache_dir):
     assert int(python("-c", textwrap.dedent(WRITER + program)).stdout) > 1
 
 
-@pytest.mark.parametrize("fault", ["unwritable folder", "full disk"])
+@pytest.mark.parametrize(
+    "fault", ["unwritable folder", pytest.param("full disk", marks=posix_only)]
+)
 def test_a_bad_disk_still_hands_back_the_result(source, tune, cache_dir, fault):
     if fault == "full disk":
         tune(doubling(source(DOUBLE), 6))

@@ -5,8 +5,6 @@ import numpy as np
 import pyopencl as cl
 
 from autotune.cache import manage
-from autotune.capturing.layer.capturer import Capturer
-from autotune.capturing.layer.program import run_under_layer
 from autotune.capturing.record import MAX_BYTES, MAX_LAUNCHES, Selection
 
 
@@ -77,6 +75,9 @@ def stored():
 
 def capture(python_env, *command, **limits):
     """The records of a program, without tuning them."""
+    from autotune.capturing.layer.capturer import Capturer  # only Linux can import these
+    from autotune.capturing.layer.program import run_under_layer
+
     how = {"selection": Selection(), "max_bytes": MAX_BYTES, "max_launches": MAX_LAUNCHES} | limits
     variables = [f"{name}={python_env[name]}" for name in _PASSED if name in python_env]
     observed = run_under_layer(["env", *variables, *map(str, command)], Capturer(**how))

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from autotune.cache import store
 from tests.support import dispute, entry
 
@@ -37,3 +39,20 @@ def test_the_list_shows_only_sizes_that_are_still_trusted(cli):
     rows = {row["global_size"][0]: row for row in json.loads(cli("cache", "list", "--json").stdout)}
     assert (rows[8]["local_size"], rows[4]["safe"], rows[16]["wrong"]) == ([2], False, [[4]])
     assert "none: sizes disagreed" in cli("cache", "list").stdout
+
+
+def test_removing_all_takes_the_journals_too(cli, cache_dir):
+    add(entry((8,), "4:1.00"))
+    (cache_dir / "journals").mkdir()
+    (journal := cache_dir / "journals" / "unfinished").touch()
+    cli("cache", "remove", "twice")
+    assert journal.exists()
+    cli("cache", "remove", "--all")
+    assert not journal.exists()
+
+
+@pytest.mark.parametrize("command", [["list"], ["remove", "--all"], ["header", "sizes.h"]])
+def test_an_error_in_one_file_shows_in_the_exit_status(cli, cache_dir, command):
+    add(entry((8,), "4:1.00"))
+    (cache_dir / "bad.json").write_text("{")
+    assert "bad.json is damaged" in cli("cache", *command, status=1).stderr

@@ -1,4 +1,7 @@
 import re
+import sys
+
+import pytest
 
 
 def test_devices_labels_each_limit_and_checks_the_driver(cli, device):
@@ -10,3 +13,8 @@ def test_devices_labels_each_limit_and_checks_the_driver(cli, device):
     assert (
         re.search("Driver check +passed", text) and "A kernel has a group limit of its own" in text
     )
+
+
+@pytest.mark.skipif(sys.platform == "linux", reason="there it works")
+def test_run_says_that_it_needs_linux(cli):
+    assert "needs Linux" in cli("run", "program", status=1).stderr

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import sys
 import pandas as pd
 import pytest
 
-from tests.support import DOUBLE, TREE
+from tests.support import DOUBLE, TREE, posix_only
 
 KERNEL = ["kernel.cl", "--global=48"]
 
@@ -58,8 +57,9 @@ def test_all_devices(cli, source, cpu):
     assert all(name in done.stdout for name in names) and '"parameters": {"P": ' in done.stdout
 
 
+@posix_only
 def test_a_terminal_gets_a_progress_bar(device_env, tmp_path):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = [
         sys.executable,
         "-m",

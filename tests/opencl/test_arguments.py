@@ -1,12 +1,13 @@
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
+import pyopencl.tools
 import pytest
 from pyopencl import cltypes
 
 import autotune
 from autotune import Problem, ProblemError
-from tests.support import DOUBLE, floats, statuses
+from tests.support import DOUBLE, floats, statuses, with_quirk
 
 
 def test_structs_vectors_and_typedefs(source, tune, runtime):
@@ -120,3 +121,52 @@ def test_headers_offsets_and_awkward_files(tmp_path, tune, runtime):
 def test_bad_arguments(source, tune, args, message):
     with pytest.raises(ProblemError, match=message):
         tune(Problem(source(DOUBLE), 4, args))
+
+
+def test_a_pooled_buffer_ends_within_an_element(queue, tune):
+    kernel = cl.Program(queue.context, with_quirk("")).build().twice
+    pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
+    arrays = [cl_array.to_device(queue, floats(4096, seed), allocator=pool) for seed in (0, 1)]
+    with autotune.capture() as launches:
+        kernel(queue, (4096,), None, *(array.data for array in arrays))
+    assert not tune(launches[0]).rejected
+
+
+def test_two_views_from_one_start_are_one_buffer(source, queue, tune):
+    kernel = source(
+        "kernel void k(global float *head, global float *all) { all[4 + get_global_id(0)] = head[1]; }"
+    )
+    whole = cl_array.arange(queue, 4100, dtype=np.float32)
+    right = {1: np.float32([0, 1, 2, 3] + [1] * 4096)}
+    assert not tune(Problem(kernel, 4096, [whole[:4], whole], reference=right)).rejected
+
+
+def test_a_sampler_behind_a_typedef(source, tune):
+    kernel = source("""
+        typedef sampler_t How;
+        kernel void k(read_only image2d_t image, How how, global float *out) {
+            out[get_global_id(0)] = read_imagef(image, how, (int2)(1, 1)).y;
+        }""")
+    args = [np.full((2, 2, 4), 5, np.float32), autotune.Sampler(), np.zeros(6, np.float32)]
+    assert not tune(Problem(kernel, 6, args, reference={2: np.full(6, 5, np.float32)})).rejected
+
+
+def test_an_image_format_that_can_only_be_read(source, runtime):
+    context, flags = cl.Context([runtime]), cl.mem_flags
+    readable, writable = (
+        set(cl.get_supported_image_formats(context, use, cl.mem_object_type.IMAGE2D))
+        for use in (flags.READ_ONLY, flags.READ_WRITE)
+    )
+    form = cl.ImageFormat(cl.channel_order.sRGBA, cl.channel_type.UNORM_INT8)
+    if form not in readable - writable:
+        pytest.skip("sRGB is not read-only here")
+    pixels = np.full((2, 2, 4), 255, np.uint8)
+    image = cl.create_image(
+        context, flags.READ_ONLY | flags.COPY_HOST_PTR, form, (2, 2), hostbuf=pixels
+    )
+    kernel = source("""kernel void k(read_only image2d_t image, global float *out) {
+        out[get_global_id(0)] = read_imagef(image, (int2)(1, 1)).w; }""")
+    problem = Problem(
+        kernel, 6, [image, np.zeros(6, np.float32)], reference={1: np.ones(6, np.float32)}
+    )
+    assert not autotune.tune(problem, device=runtime).rejected

@@ -1,6 +1,8 @@
 import gc
 import textwrap
 
+import numpy as np
+import pyopencl as cl
 import pytest
 
 import autotune
@@ -21,15 +23,17 @@ def test_a_kernel_tuned_from_the_shell_is_found_by_a_program(cli, tmp_path, runt
     assert best_local_size(build(runtime, text, "twice", [f"-I{tmp_path}", "-DB=2"]), (12,)) is None
 
 
-def test_a_kernel_built_before_the_import_is_found_too(python, source, tune):
-    winner = tune(doubling(source(DOUBLE, options="-DA=1"))).local_size
+@pytest.mark.parametrize("forced", ["", "-DB -cl-mad-enable"])
+def test_a_kernel_built_before_the_import_is_found_too(python, source, tune, forced):
+    winner = tune(doubling(source(DOUBLE, options=f"-DA=1 {forced}"))).local_size
     program = """
         import pyopencl as cl
         context = cl.create_some_context()
         program = cl.Program(context, open("kernel.cl").read()).build("-D A")
         import sys, autotune
         print(autotune.best_local_size(program.twice, [48]), {"optuna", "pandas"} & set(sys.modules))"""
-    assert python("-c", textwrap.dedent(program)).stdout == f"{winner} set()\n"
+    done = python("-c", textwrap.dedent(program), env={"PYOPENCL_BUILD_OPTIONS": forced})
+    assert done.stdout == f"{winner} set()\n"
 
 
 def test_an_edit_makes_another_kernel_and_a_built_one_keeps_its_identity(
@@ -46,3 +50,31 @@ def test_an_edit_makes_another_kernel_and_a_built_one_keeps_its_identity(
     assert best_local_size(old, 48) == winner
     with pytest.raises(autotune.ProblemError, match="Build it again"):
         tune(doubling(old))
+
+
+def test_a_program_that_was_compiled_and_linked(queue, tune):
+    def part(text, **how):
+        return cl.Program(queue.context, text).compile(**how)
+
+    def linked(step):
+        header = cl.Program(queue.context, "int step(void);")
+        main = (
+            '#include "step.h"\nkernel void add(global int *a) { a[get_global_id(0)] += step(); }'
+        )
+        parts = [
+            part(f"int step(void) {{ return {step}; }}"),
+            part(main, headers=[("step.h", header)]),
+        ]
+        return cl.link_program(queue.context, parts).add
+
+    right = {0: np.full(48, 3, np.int32)}
+    result = tune(autotune.Problem(linked(3), 48, [np.zeros(48, np.int32)], reference=right))
+    assert best_local_size(linked(3), 48) == result.local_size
+    assert best_local_size(linked(4), 48) is None
+
+
+def test_all_kernels_after_a_hit_in_the_binary_cache(runtime, tmp_path):
+    context = cl.Context([runtime])
+    programs = [cl.Program(context, DOUBLE).build(cache_dir=str(tmp_path)) for _ in range(2)]
+    winner = autotune.tune(doubling(programs[1].all_kernels()[0]), device=runtime).local_size
+    assert best_local_size(programs[0].twice, 48) == winner

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pyopencl as cl
 import pytest
 
 import autotune
 from autotune import Problem
+from autotune.tuning.listing import Listing
 from autotune.worker.client import Worker
 from autotune.worker.requests import Build
-from tests.support import DOUBLE, PARTIAL_SUMS, build, doubling, statuses, with_quirk
+from autotune.worker.session import open_session
+from tests.support import DOUBLE, PARTIAL_SUMS, build, doubling, floats, statuses, with_quirk
 
 
 def test_a_grid_launches_groups_times_local_and_is_never_inferred(source, tune, device):
@@ -112,3 +116,24 @@ def test_the_reference_size_goes_with_parameters_that_allow_it(source, tune):
     }
     result = tune(doubling(kernel, reference=(4,), **fields))
     assert not any(trial.candidate.local_size for trial in result.rejected)
+
+
+TILED = """
+    __kernel __attribute__((reqd_work_group_size(SIDE, SIDE, 1))) void add(__global float *a) {
+        a[get_global_id(1) * 16 + get_global_id(0)] += 1;
+    }"""
+
+
+def test_each_variant_counts_only_its_required_size(source, tune):
+    problem = Problem(source(TILED), (16, 16), [floats(256)], parameters={"SIDE": [2, 4, 8]})
+    result = tune(problem)
+    assert result.legal == 3 and not result.rejected
+
+
+@pytest.mark.parametrize("sides", [[8], [2, 8]])
+def test_a_required_size_may_exceed_the_device_limit(source, device, sides):
+    problem = Problem(source(TILED), (16, 16), [floats(256)], parameters={"SIDE": sides})
+    with open_session(problem, device, None) as session:
+        session.device = replace(session.device, group_limit=16, axis_limits=(64, 64, 64))
+        space = Listing(session).space
+    assert [space[n].local_size for n in range(len(space))] == [(side, side) for side in sides]

@@ -1,5 +1,4 @@
 import json
-import signal
 
 import pytest
 
@@ -29,28 +28,29 @@ def test_an_interrupted_run_resumes_unless_something_changed(source, tune, cache
 
 
 KILLED_AFTER_A_CRASH = """
-import os, sys
+import os, signal, sys
 from autotune.cli import main
 from autotune.search.journal import FileJournal as Journal
-record, how = Journal.record, int(sys.argv.pop())
+record, how = Journal.record, sys.argv.pop()
 def record_and_die(self, result, in_study):
     record(self, result, in_study)
     if result.status == "crashed":
-        os.kill(os.getpid(), how)
+        exec(how)
 Journal.record = record_and_die
 main()
 """
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("how", "status"), [("os._exit(9)", 9), ("signal.raise_signal(signal.SIGINT)", 130)]
+)
 def test_a_killed_run_resumes_and_does_not_crash_again(
     source, python, cli, cpu, cache_dir, how, status
 ):
     source(with_quirk(SEGFAULT))
     command = ["tune", "kernel.cl", "--global=24", "--arg=float[N]", "--arg=float[N]=0"]
     assert (
-        "Traceback"
-        not in python("-c", KILLED_AFTER_A_CRASH, *command, int(how), status=status).stderr
+        "Traceback" not in python("-c", KILLED_AFTER_A_CRASH, *command, how, status=status).stderr
     )
     # Marked, to show that the resumed run takes this verdict from the journal.
     (journal,) = cache_dir.glob("journals/*")

@@ -3,20 +3,18 @@ import sys
 import textwrap
 import time
 
-from tests.support import DOUBLE, with_quirk
+import psutil
+
+from tests.support import DOUBLE, posix_only, with_quirk
 
 HANG = "if (size == 6) while (((volatile __global const float *)in)[0] > 0) out[i] = 0;"
 
 
-def workers_of(pid):
-    listing = subprocess.run(
-        ["ps", "-eo", "pid=,ppid=,stat="], capture_output=True, text=True
-    ).stdout
-    return [
-        int(p)
-        for p, parent, state in map(str.split, listing.splitlines())
-        if pid in (int(parent), None) and "Z" not in state
-    ]
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_until(condition):
@@ -39,13 +37,14 @@ def test_a_worker_in_an_endless_loop_dies_with_its_parent(source, cpu, device_en
         "--arg=float[N]=0",
     ]
     process = subprocess.Popen([sys.executable, *command], cwd=tmp_path, env=device_env)
-    (worker,) = wait_until(lambda: workers_of(process.pid))
-    wait_until(lambda: subprocess.getoutput(f"ps -o time= {worker}").strip() >= "00:00:04")
+    (worker,) = wait_until(psutil.Process(process.pid).children)
+    wait_until(lambda: worker.cpu_times().user > 8)
     process.kill()
     process.wait()
-    wait_until(lambda: worker not in workers_of(None))
+    wait_until(lambda: is_gone(worker))
 
 
+@posix_only
 def test_it_needs_no_main_guard_and_survives_a_fork(python, source):
     source(DOUBLE)
     program = """

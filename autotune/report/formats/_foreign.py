@@ -53,13 +53,17 @@ def candidate_cells(
     """Block sizes become the local size, and the other parameters that vary stay parameters.
 
     `declared` lists each parameter's values, also those that an interrupted run never reached.
-    `names` are lists of parameters that may hold the sides, to be tried before the usual ones.
+    `names` are the user's and the file's names for the sides, which come before the usual ones.
     """
     values = {name: set(map(_word, choices)) for name, choices in declared.items()}
     for configuration in configurations:
         for name, value in configuration.items():
             values.setdefault(name, set()).add(_word(value))
     side_names = _side_names(values, names, least_axes)
+    if names[0] and configurations and not side_names:
+        raise ReportError(
+            f"No tuning parameter is named {names[0][0]}. Name some of: {', '.join(values)}."
+        )
     others = [name for name in values if name not in side_names]
     varying = [name for name in others if len(values[name]) > 1]
     source = _source({name: values[name] for name in others if name not in varying})

@@ -11,7 +11,7 @@ if sys.platform == "win32":
 else:
     from autotune.worker.system import posix as _own
 
-INTEL_RUNTIME, PYTHON = _own.INTEL_RUNTIME, _own.PYTHON
+INTEL_RUNTIME, HOW_TO_REGISTER, PYTHON = _own.INTEL_RUNTIME, _own.HOW_TO_REGISTER, _own.PYTHON
 host_bytes, fenced_memory = _own.host_bytes, _own.fenced_memory
 as_option, replace_file = _own.as_option, _own.replace_file
 start_child, join_parent, kill_child = _own.start_child, _own.join_parent, _own.kill_child

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 INTEL_RUNTIME = Path(sys.prefix, "lib", "libintelocl.so")  # where the `cpu` extra puts it
+HOW_TO_REGISTER = f"set OCL_ICD_FILENAMES={INTEL_RUNTIME}"
 PYTHON = sys.executable
 
 _FENCE_BYTES = 16 << 30  # address space only; as far as a 32-bit index of floats reaches

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 assert sys.platform == "win32"
 
 INTEL_RUNTIME = Path(sys.prefix, "Library", "bin", "intelocl64.dll")
+_VENDORS = r"SOFTWARE\Khronos\OpenCL\Vendors"
+HOW_TO_REGISTER = (
+    f"set OCL_ICD_FILENAMES={INTEL_RUNTIME}. In an administrator's shell, which ignores that, "
+    f'run: reg add HKLM\\{_VENDORS} /v "{INTEL_RUNTIME}" /t REG_DWORD /d 0'
+)
 # An environment's own python.exe only starts this one, which would then not be our child.
 PYTHON: str = getattr(sys, "_base_executable", sys.executable)
 
@@ -33,7 +38,7 @@ def has_driver() -> bool:
     """A GPU's driver installs the loader, and others register themselves."""
     import winreg
 
-    vendors = winreg.HKEY_LOCAL_MACHINE, r"SOFTWARE\Khronos\OpenCL\Vendors"
+    vendors = winreg.HKEY_LOCAL_MACHINE, _VENDORS
     with contextlib.suppress(OSError), winreg.OpenKey(*vendors) as key:
         if winreg.QueryInfoKey(key)[1]:
             return True
@@ -81,7 +86,7 @@ def start_child(
         env=environment,
         creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,  # Ctrl-C is for the parent
     )
-    _KERNEL.AssignProcessToJobObject(_job(), ctypes.c_void_p(process._handle))
+    _KERNEL.AssignProcessToJobObject(_job(), ctypes.c_void_p(process._handle))  # type: ignore[attr-defined]
     assert process.stdin
     process.stdin.write(connection.share(process.pid).hex().encode() + b"\n")
     process.stdin.flush()

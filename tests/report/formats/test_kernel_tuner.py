@@ -32,3 +32,10 @@ def test_other_fixed_parameters_are_another_kernel(tmp_path):
         written(tmp_path / "a.json", kernel_tuner_cache()), written(tmp_path / "b.json", wider)
     )
     assert result.winners["problem"].nunique() == 2
+
+
+def test_the_file_may_name_its_block_sizes(tmp_path):
+    text = kernel_tuner_cache().replace("block_size_x", "threads")
+    text = text.replace('"cache"', '"block_size_names": ["threads", "block_size_y"], "cache"')
+    frame = read_reports([written(tmp_path / "c.json", text)])
+    assert frame["local_size"].tolist() == ["32", "32", "64", "64"]

@@ -79,3 +79,41 @@ def test_our_t4_follows_the_schema(tmp_path):
     first = document["results"][0]
     assert first["configuration"] == {"block_size_x": 8, "block_size_y": 4, "T": 1}
     assert first["measurements"] == [{"name": "time", "value": 0.01, "unit": "ms"}]
+
+
+def ktt(device, side="WORK_GROUP_SIZE_X", fastest=32):
+    results = [
+        {
+            "configuration": {side: size, "UNROLL": unroll},
+            "times": {"runtimes": [10 if (size, unroll) == (fastest, 2) else 30]},
+            "invalidity": "correct",
+            "correctness": 1,
+        }
+        for size in (32, 64)
+        for unroll in (1, 2)
+    ]
+    metadata = {"autotuner": "KTT", "device": device, "timeunit": "microseconds"}
+    return json.dumps({"metadata": metadata, "results": results})
+
+
+@pytest.mark.parametrize(
+    ("side", "names", "winners"),
+    [
+        ("WORK_GROUP_SIZE_X", [], [["32", "UNROLL=2"], ["64", "UNROLL=2"]]),
+        ("MDIMC", ["mdimc"], [["32", "UNROLL=2"], ["64", "UNROLL=2"]]),
+        ("MDIMC", [], [["unknown", "MDIMC=32 UNROLL=2"], ["unknown", "MDIMC=64 UNROLL=2"]]),
+    ],
+)
+def test_the_local_size_is_found_named_or_done_without(tmp_path, side, names, winners):
+    paths = [written(tmp_path / f"{n}.json", ktt(f"Card {n}", side, n)) for n in (32, 64)]
+    result = compare(paths, size_names=names)
+    assert result.winners["device"].tolist() == ["Card 32", "Card 64"]
+    assert result.winners[["local_size", "parameters"]].to_numpy().tolist() == winners
+    assert sorted(result.matrix["slowdown"]) == [1, 1, 3, 3]
+
+
+def test_the_command_takes_size_names_and_draws_a_page_without_them(cli, tmp_path):
+    paths = [written(tmp_path / f"{n}.json", ktt(f"Card {n}", "MDIMC", n)) for n in (32, 64)]
+    assert "MDIMC=64 UNROLL=2" in cli("compare", *paths, "--html", "page.html").stdout
+    assert "MDIMC" not in cli("compare", *paths, "--size-names", "MDIMC").stdout
+    assert "MDIMX" in cli("compare", *paths, "--size-names", "MDIMX", status=1).stderr
