@@ -1,5 +1,6 @@
 """One configuration to try, and what came of trying it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
@@ -64,6 +65,11 @@ class Trial:
         """It ran in several parts, as its local size does not divide the global size."""
         sizes = self.candidate.local_size, self.launch_size
         return all(sizes) and not divides(*sizes)
+
+    @property
+    def beyond_limit(self) -> bool:
+        """It is larger than the driver reports that the kernel allows."""
+        return 0 < self.kernel_limit < math.prod(self.candidate.local_size or ())
 
     @property
     def broke_out(self) -> bool:

@@ -16,7 +16,9 @@ _OPTIONAL = [
     Path(sys.prefix, "lib/libintelocl.so"),
     Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so"),
 ]
-os.environ.setdefault("OCL_ICD_FILENAMES", ":".join(str(p) for p in _OPTIONAL if p.exists()))
+if _present := [str(path) for path in _OPTIONAL if path.exists()]:
+    # Never empty, which makes the loader in pyopencl's wheel corrupt the heap.
+    os.environ.setdefault("OCL_ICD_FILENAMES", ":".join(_present))
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles again for every size
 os.environ.pop("PYOPENCL_CTX", None)
 
@@ -44,6 +46,32 @@ def device():
     asked = os.environ.get("AUTOTUNE_TEST_DEVICE")
     found = _find(asked) if asked else _find("pocl") or _find("intel")
     return found or devices.select(asked, None)[1]
+
+
+# What a test may ask for with `pytest.mark.needs`. Mesa 22's llvmpipe has groups of at most 32, and
+# ends every loop after 65,535 turns.
+_LACKS = {
+    "rusticl": {
+        "large groups",
+        "long loops",
+        "a timer",
+        "doubles",
+        "linking and program queries",
+        "SVM",
+    }
+}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*abilities): skipped on a driver that lacks one")
+
+
+@pytest.fixture(autouse=True)
+def _abilities(request):
+    if needed := {each for mark in request.node.iter_markers("needs") for each in mark.args}:
+        platform = request.getfixturevalue("device").platform.name
+        if lacking := needed & _LACKS.get(platform, set()):
+            pytest.skip(f"needs {' and '.join(sorted(lacking))}")
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from autotune.opencl.memory import Guards, Memory
 
 CHUNK_BYTES = 16
 _REPORT_WORDS = 8
+_MOST_BYTES_AN_ITEM = 16 << 10  # llvmpipe silently ends a work-item's loops after 65,535 turns
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,11 @@ class Inspector:
         for index, arg in enumerate(args):
             kernel.set_arg(index, arg.tobytes() if isinstance(arg, np.generic) else arg)
         units = self._queue.device.max_compute_units
-        sizes = ((4 * units,), (1,)) if self._on_cpu else ((1024 * units,), None)
-        return cl.enqueue_nd_range_kernel(self._queue, kernel, *sizes)
+        items = units * (4 if self._on_cpu else 1024)
+        items *= 1 + memory.size // (items * _MOST_BYTES_AN_ITEM)
+        return cl.enqueue_nd_range_kernel(
+            self._queue, kernel, (items,), (1,) if self._on_cpu else None
+        )
 
 
 def _inspection(memory: Memory, report: Array) -> Inspection:

@@ -73,11 +73,13 @@ def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -
     """Those that may be the fastest, in the fixed order that breaks ties."""
     space, noise, margins = setup.space, search.noise, CONTENDERS
     right = eligible(setup, search.trials.values())
+    # Only the user's own size may exceed the kernel's limit, and it wins only for want of others.
+    own = [trial for trial in right if trial.candidate == setup.named and trial.beyond_limit]
     right = [trial for trial in right if space.index(trial.candidate) is not None]
     right = [trial for trial in right if not (setup.same_bits and trial.other_bits)]
     proven = [trial for trial in right if trial.candidate not in unproven]
     # A run reports what it saw, even where lookups will not follow it.
-    usable = [trial for trial in proven if setup.accepts(trial.candidate)] or proven or right
+    usable = [trial for trial in proven if setup.accepts(trial.candidate)] or proven or own or right
     times = {trial.candidate: trial.median_us for trial in usable}
     if not times:
         search.discard()
@@ -93,7 +95,7 @@ def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -
     sizes = np.array([candidate.local_size for candidate in near])
     prior = describe(sizes, setup.global_size, setup.hardware)[1].tolist()
     order = {
-        candidate: (candidate != setup.driver_choice, expected, space.index(candidate))
+        candidate: (candidate != setup.driver_choice, expected, space.index(candidate) or 0)
         for candidate, expected in zip(near, prior, strict=True)
     }
     return sorted(order, key=order.__getitem__)

@@ -140,6 +140,8 @@ class Worker:
             "PYOPENCL_NO_CACHE": "1",
             "AUTOTUNE_LAYER": "",  # under `autotune run`, which must not change what is measured
         }
+        if not environment.get("OCL_ICD_FILENAMES"):  # empty, it corrupts some loaders' heap
+            environment.pop("OCL_ICD_FILENAMES", None)
         command = [system.PYTHON, "-PWignore", "-c", _BOOT, private.loader()]
         with theirs:
             self.process = system.start_child(command, theirs, environment, self._log)

@@ -22,6 +22,7 @@ def put_on(kernel, name, made, platform="Other", folder=None, **traits):
     store.add(store.DeviceCache(name, platform, [made]), folder=folder)
 
 
+@pytest.mark.needs("large groups")
 def test_a_default_stands_in_only_where_the_cache_has_no_answer(kernel, device):
     assert autotune.best_local_size(kernel, 128, default=(64,)) == (64,)
     assert autotune.best_local_size(kernel, 128, default=[32]) == (32,)

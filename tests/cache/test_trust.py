@@ -33,6 +33,7 @@ from tests.support import (
 )
 
 
+@pytest.mark.needs("large groups")
 def test_a_tree_reduction_is_wrong_at_100_and_100_is_never_returned(source, tune, device):
     kernel = source(TREE)
     result = tune(summing(kernel, reference={1: [200]}), exhaustive=True)
@@ -77,6 +78,7 @@ def test_a_run_without_observe_leaves_a_finished_entry_alone(source, tune, devic
     )
 
 
+@pytest.mark.needs("large groups")
 def test_easier_arguments_do_not_pardon_a_size_or_let_it_win(source, tune, device):
     text = with_quirk(
         "if (size > most) return; for (int k = 0; k < 9000 / size; k++) out[i] = sin(out[i]);"

@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pyopencl as cl
+import pytest
 
 import autotune
 from autotune.capturing.python import recorder
@@ -48,6 +49,7 @@ def test_a_launch_behind_a_user_event_does_not_block(queue):
     assert not launches[0].args[0].any() and first_of(queue, data) == 1
 
 
+@pytest.mark.needs("SVM")
 def test_what_cannot_be_captured_runs_untouched_and_is_listed(queue, cpu):
     program, data = cl.Program(queue.context, ADD).build(), buffer(queue)
     from_binary = cl.Program(queue.context, [queue.device], program.binaries).build()

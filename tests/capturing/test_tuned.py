@@ -69,6 +69,7 @@ def test_every_work_item_runs_exactly_once(queue, axes):
     assert (read(queue, data) == expected.ravel()).all()
 
 
+@pytest.mark.needs("a timer")
 def test_one_event_waits_for_the_wait_list_and_spans_all_parts(queue, monkeypatch):
     flags = PROPERTIES.OUT_OF_ORDER_EXEC_MODE_ENABLE | PROPERTIES.PROFILING_ENABLE
     unordered, gate = cl.CommandQueue(queue.context, properties=flags), cl.UserEvent(queue.context)
@@ -126,13 +127,13 @@ def test_a_group_aware_kernel_follows_the_rule_of_run(queue, tunings):
     text = "kernel void tell(global int *out, int n, local int *t) { out[0] = get_local_size(0); }"
     kernel, data = kernel_of(queue, text), buffer(queue)
     checked = arguments_digest((24,), None, [None, np.int32(5).tobytes(), 64])
-    put(kernel, queue.device, aware((24,), "3:1.00 4:9.00", arguments=checked))
+    put(kernel, queue.device, aware((24,), "2:1.00 4:9.00", arguments=checked))
     kernel.set_scalar_arg_dtypes([None, np.int32, None])
     tell = autotune.tuned(kernel)
 
     def is_changed(whole=24, size=None, n=5, room=64, **how):
         tell(queue, (whole,), size, data, n, cl.LocalMemory(room), **how)
-        return first_of(queue, data) == 3
+        return first_of(queue, data) == 2
 
     for _ in range(2):
         assert is_changed() and not (is_changed(48) or is_changed(n=6) or is_changed(room=16))
@@ -146,10 +147,10 @@ def test_only_the_callers_own_comparison_vouches_for_a_size(queue):
     kernel, data = kernel_of(queue, TELL), buffer(queue)
     loose = comparison_of(autotune.Problem(kernel, 24, rtol=0.5))
     checked = {"arguments": arguments_digest((24,), None, [None]), "comparison": loose}
-    put(kernel, queue.device, aware((24,), "3:1.00", other_bits="3", **checked))
+    put(kernel, queue.device, aware((24,), "2:1.00", other_bits="2", **checked))
     for fields, is_changed in [({}, False), ({"rtol": 1e-9}, False), ({"rtol": 0.5}, True)]:
         autotune.tuned(kernel, budget=0, **fields)(queue, (24,), None, data)
-        assert (first_of(queue, data) == 3) == is_changed
+        assert (first_of(queue, data) == 2) == is_changed
 
 
 def test_a_kernel_too_slow_for_the_budget_is_not_tuned(queue, monkeypatch):
@@ -259,4 +260,4 @@ def test_two_processes_tune_once(app, device_env, tmp_path, cache_dir):
         print(int("optuna" in sys.modules))""")
     env = device_env | {"AUTOTUNE_CACHE_DIR": str(cache_dir)}
     both = [subprocess.Popen([sys.executable, tmp_path / "app.py"], env=env, stdout=subprocess.PIPE) for _ in "ab"]  # fmt: skip
-    assert sorted(process.communicate()[0] for process in both) == [b"0\n", b"1\n"]
+    assert sorted(int(process.communicate()[0]) for process in both) == [0, 1]

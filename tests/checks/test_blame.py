@@ -15,6 +15,7 @@ __kernel void fill(__global int *out)
 """
 
 
+@pytest.mark.needs("large groups")
 def test_a_kernel_that_assumes_128_needs_a_reference(source, tune, device):
     kernel = source(
         ASSUMES_128.replace(

@@ -30,6 +30,7 @@ def test_a_size_that_skips_only_zeros_is_wrong(source, tune):
 
 @pytest.mark.parametrize(("name", "dtype"), [("uchar", "u1"), ("long", "i8"), ("double", "f8")])
 @pytest.mark.parametrize("place", [0, 17, 36])
+@pytest.mark.needs("large groups", "doubles")
 def test_one_wrong_element_is_found_wherever_it_lies(source, tune, name, dtype, place):
     kernel = source(f"""
         __kernel void mark(__global {name} *out, int place) {{
@@ -50,3 +51,13 @@ def test_outputs_that_the_reference_leaves_out_must_still_agree(source, tune):
     with pytest.raises(CheckError, match="None if it is scratch"):
         tune(Problem(kernel, 12, args, reference={0: np.ones(12)}))
     assert not tune(Problem(kernel, 12, args, reference={0: np.ones(12), 1: None})).rejected
+
+
+def test_all_of_a_large_buffer_is_compared(source, tune):
+    """This fails on llvmpipe if a work-item of the comparison has too much to do."""
+    count, place = 16 << 20, (16 << 20) - 77
+    kernel = source(
+        f"kernel void k(global int *out) {{ out[{place}] = 1 + (get_local_size(0) == 2); }}"
+    )
+    result = tune(Problem(kernel, 2, [np.zeros(count, np.int32)], reference=(1,)))
+    assert statuses(result)["2"] == "wrong"

@@ -238,6 +238,7 @@ def test_oclgrind_agrees(source, runtime, tmp_path, monkeypatch):
         pool.shutdown()
 
 
+@pytest.mark.needs("large groups")
 def test_an_index_past_a_row(source, runtime, no_fallback):
     text = f"""#define AT(y, x) tile[y][x]
     float get(local float rows[16][16], int y, int x) {{ return rows[y][x]; }}
@@ -553,6 +554,7 @@ def test_a_build_that_kills_the_compiler_is_not_tried_again(source, device, monk
         ("while (((volatile global float *)in)[0] == 0);", 0.5, "no answer"),
     ],
 )
+@pytest.mark.needs("long loops")
 def test_a_lost_copy_convicts_no_size(source, cpu, harm, timeout_s, reason):
     text = kernel(f"local float t[64]; {PAIRS} if (n == 32) {harm}")
     with checking(problem_of(source, text), cpu) as (session, verdict):
@@ -587,6 +589,7 @@ def test_a_copy_that_is_lost_often_is_given_up(source, device, monkeypatch, time
 
 
 @pytest.mark.parametrize(("crashes", "status"), [("1", "ok"), ("IS_COPY", "refused")])
+@pytest.mark.needs("long loops")
 def test_a_loss_counts_only_where_the_kernel_runs(source, cpu, tune, monkeypatch, crashes, status):
     monkeypatch.setattr("autotune.checks.local_memory._MOST_LOSSES", 1)
     before = "#ifdef AUTOTUNE_PARAMETER\n#define IS_COPY 1\n#else\n#define IS_COPY 0\n#endif"

@@ -33,6 +33,7 @@ int main(int count, char **words) {
 
 
 @pytest.mark.parametrize("number", range(4))
+@pytest.mark.needs("large groups")
 def test_each_tunes_in_one_command_and_c_gets_its_launch(cli, tmp_path, device, number):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     result = json.loads(cli(*COMMANDS[number], "--json", "--budget=0.3").stdout)

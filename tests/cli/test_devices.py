@@ -4,6 +4,7 @@ import sys
 import pytest
 
 
+@pytest.mark.needs("a timer")
 def test_devices_labels_each_limit_and_checks_the_driver(cli, device):
     text = cli("devices", "--check", "--device", device.name).stdout
     assert re.search(r"Per-axis limits +x \d+, y \d+, z \d+ \(each bounds one side", text)

@@ -8,6 +8,7 @@ from tests.support import DOUBLE
 KERNEL = ["kernel.cl", "--global=48"]
 
 
+@pytest.mark.needs("large groups")
 def test_space_counts_explains_and_checks(cli, source):
     source(DOUBLE)
     report = json.loads(cli("space", *KERNEL, "--json").stdout)

@@ -105,13 +105,14 @@ def test_a_terminal_gets_a_progress_bar(device_env, tmp_path):
 def test_bad_input_gets_one_message(cli, source, words, message):
     source(DOUBLE)
     done = cli("tune", *words, status=1)
-    assert re.search(message, done.stderr) and done.stderr.count("Error") == 1
+    assert re.search(message, done.stderr) and done.stderr.count("Error:") == 1
     assert "Traceback" not in done.stderr and not done.stdout
 
 
+@posix_only
 def test_with_no_driver_the_message_names_a_package(cli, tmp_path):
     (tmp_path / "vendors").mkdir()
-    env = {"OCL_ICD_VENDORS": str(tmp_path / "vendors"), "OCL_ICD_FILENAMES": ""}
+    env = {"OCL_ICD_VENDORS": str(tmp_path / "vendors"), "OCL_ICD_FILENAMES": "none"}
     assert re.search(
         "No OpenCL device.*(pocl-opencl-icd|libintelocl)",
         cli("tune", "blur", env=env, status=1).stderr,

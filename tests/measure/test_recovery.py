@@ -13,6 +13,7 @@ SEGFAULT = "if (size == 3) out[i + (1ul << 44)] = 1;"
 HANG = "if (size == 6) while (((volatile __global const float *)in)[0] > 0) out[i] = 0;"
 
 
+@pytest.mark.needs("long loops")
 def test_a_crash_and_a_hang_cost_one_candidate_each(source, tune, runtime, cpu):
     if runtime.platform.name == "Oclgrind":
         pytest.skip("a simulator logs a stray write and goes on")

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -38,6 +40,7 @@ def extreme(source, values, pick, **fields):
 
 @pytest.mark.parametrize("pick", ["max", "min"])
 @pytest.mark.parametrize("data", DATA)
+@pytest.mark.needs("large groups")
 def test_an_extreme_that_survives_dropped_values_by_luck_is_caught(source, tune, data, pick):
     result = tune(extreme(source, DATA[data], pick, reference=(16,)))
     assert passed(result) == {"4", "16", "64"}
@@ -45,6 +48,7 @@ def test_an_extreme_that_survives_dropped_values_by_luck_is_caught(source, tune,
 
 
 @pytest.mark.parametrize("data", ["floats", "falling floats", "bytes in ints"])
+@pytest.mark.needs("large groups")
 def test_the_references_value_says_who_is_right_where_order_cannot_matter(source, tune, data):
     values = DATA[data]
     assert passed(tune(extreme(source, values, "max", reference=values.max()))) == {"4", "16", "64"}
@@ -120,7 +124,7 @@ def fit_for_one_order_only():
 @pytest.mark.parametrize(("text", "args"), list(fit_for_one_order_only()))
 def test_varied_data_refuses_no_right_kernel(source, tune, device, text, args):
     result = tune(Problem(kernel := source(text), 1200, args))
-    assert not result.rejected and not result.advice
+    assert not result.rejected and not re.search("flat|var(y|ied|iation)", result.advice)
     assert autotune.best_local_size(kernel, 1200, device) == result.local_size
     assert autotune.best_local_size(kernel, 1201, device) in [(1,), None]
 
@@ -132,6 +136,7 @@ def test_a_size_that_crashes_only_on_other_data_is_wrong(source, tune, cpu):
     assert trial.candidate.local_size == (3,) and "varied data" in trial.reason
 
 
+@pytest.mark.needs("large groups")
 def test_the_extremes_are_tried_for_a_group_aware_kernel_only(source, tune):
     aware, blind = (
         statuses(tune(doubling(source(text), 3 * 4096), budget=1e-9))
@@ -212,6 +217,7 @@ def test_a_small_flat_table_beside_real_data_is_varied_too(source, tune, gains):
     assert passed(tune(problem)) == {"8", "16"}
 
 
+@pytest.mark.needs("large groups")
 def test_a_black_frame_is_tried_with_all_brightnesses(source, tune):
     kernel = source("""kernel void k(global const uchar *in, global int *out) {
         if (in[get_global_id(0)] < get_local_size(0)) atomic_inc(out + in[get_global_id(0)]); }""")

@@ -24,6 +24,7 @@ def test_a_kernel_tuned_from_the_shell_is_found_by_a_program(cli, tmp_path, runt
 
 
 @pytest.mark.parametrize("forced", ["", "-DB -cl-mad-enable"])
+@pytest.mark.needs("linking and program queries")
 def test_a_kernel_built_before_the_import_is_found_too(python, source, tune, forced):
     winner = tune(doubling(source(DOUBLE, options=f"-DA=1 {forced}"))).local_size
     program = """
@@ -52,6 +53,7 @@ def test_an_edit_makes_another_kernel_and_a_built_one_keeps_its_identity(
         tune(doubling(old))
 
 
+@pytest.mark.needs("linking and program queries")
 def test_a_program_that_was_compiled_and_linked(queue, tune):
     def part(text, **how):
         return cl.Program(queue.context, text).compile(**how)

@@ -17,6 +17,7 @@ from tests.support import floats, passed, recorded_problems, statuses
 
 @pytest.mark.parametrize("value", [0, -1, 7])
 @pytest.mark.parametrize("aware", ["", "+ get_local_id(1)"], ids=["blind", "group-aware"])
+@pytest.mark.needs("large groups")
 def test_padding_that_only_reads_past_the_end_is_caught(source, tune, device, value, aware):
     kernel = source(f"""kernel void count(global const int *in, global int *total) {{
         if (in[get_global_id(0) {aware}] == {value}) atomic_inc(total); }}""")
@@ -29,6 +30,7 @@ def test_padding_that_only_reads_past_the_end_is_caught(source, tune, device, va
     assert autotune.best_local_size(kernel, 64, device)  # the padding is at fault, not the sizes
 
 
+@pytest.mark.needs("large groups")
 def test_one_bad_padded_shape_rules_out_only_its_like(source, tune, device):
     kernel = source("""kernel void twice(global const float *in, global float *out) {
         size_t i = get_global_id(0);
@@ -105,6 +107,7 @@ def test_oclgrind_finds_the_stored_sizes_clean(source, tune, python, tmp_path, f
 
 
 @pytest.mark.parametrize("aware", ["", "+ get_local_id(1)"], ids=["blind", "group-aware"])
+@pytest.mark.needs("large groups")
 def test_padding_that_fits_only_a_spare_end_is_not_handed_out_elsewhere(
     source, tune, device, aware
 ):

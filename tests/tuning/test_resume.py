@@ -9,6 +9,7 @@ SEGFAULT = "if (size == 3) out[i + (1ul << 44)] = 1;"
 
 
 @pytest.mark.parametrize("change", ["nothing", "kernel", "input"])
+@pytest.mark.needs("large groups")
 def test_an_interrupted_run_resumes_unless_something_changed(source, tune, cache_dir, change):
     problem = doubling(source(DOUBLE), 240)
     first, progress = stop_after(6)

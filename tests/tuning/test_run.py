@@ -94,6 +94,7 @@ def test_a_whole_run_replays_from_a_recording():
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.needs("large groups")
 def test_optunas_own_plots_work_on_the_study(source, tune, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     pytest.importorskip("matplotlib")

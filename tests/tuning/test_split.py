@@ -9,6 +9,7 @@ from autotune.measure.recorded import RecordedMeasurer
 from tests.support import DOUBLE, TREE, build, doubling, passed, summing
 
 
+@pytest.mark.needs("large groups")
 def test_split_launches_are_searched_and_lookups_still_give_one_launch(tune, device):
     kernel = build(device, DOUBLE, "twice")
     result = tune(doubling(kernel, 100_003, split=True, global_offset=0), exhaustive=True)

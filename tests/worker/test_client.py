@@ -4,6 +4,7 @@ import textwrap
 import time
 
 import psutil
+import pytest
 
 from tests.support import DOUBLE, posix_only, with_quirk
 
@@ -25,6 +26,7 @@ def wait_until(condition):
     return value
 
 
+@pytest.mark.needs("long loops")
 def test_a_worker_in_an_endless_loop_dies_with_its_parent(source, cpu, device_env, tmp_path):
     source(with_quirk(HANG.replace("size == 6", "size")))
     command = [

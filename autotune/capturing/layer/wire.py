@@ -12,6 +12,7 @@ from autotune.sizes import Size
 from autotune.space.split import Part, split
 
 _MOST_PLANS = 1 << 17
+_CLOSE_ON_EXEC = 1
 _BY_SCALARS, _OTHERS_SHIFT = 1, 1
 
 
@@ -124,7 +125,8 @@ class Plans:
         most_bytes = resource.getrlimit(resource.RLIMIT_FSIZE)[0] % 2**64  # memory counts as a file
         self._room = max(2, min(_MOST_PLANS, most_bytes // ctypes.sizeof(Plan)))
         self.size = self._room * ctypes.sizeof(Plan)
-        file = os.memfd_create("autotune")
+        # conda-forge's Python is built without os.memfd_create.
+        file = ctypes.CDLL(None).memfd_create(b"autotune", _CLOSE_ON_EXEC)
         os.fchmod(file, 0o600)
         os.ftruncate(file, self.size)
         self.path, self._memory = path_of(file), mmap.mmap(file, self.size)

@@ -23,12 +23,19 @@ def note_span(first: cl.Event, last: cl.Event) -> None:
     with _lock:
         _wrap_profiles()
         if len(_firsts) >= _sweep_at:
-            # The table, the list, the loop and this call hold one reference each.
-            for event in list(_firsts):
-                if sys.getrefcount(event) <= 4:
-                    del _firsts[event]
+            _forget_unused()
             _sweep_at = max(_LEAST_SWEEP, 2 * len(_firsts))
         _firsts[last] = first
+
+
+def _forget_unused() -> None:
+    # How many references it takes to count them depends on Python's version.
+    table: dict[Any, Any] = _firsts
+    table[object()] = None
+    counts = list(map(sys.getrefcount, table))
+    for event, count in zip(list(table), counts, strict=True):
+        if count == counts[-1]:
+            del table[event]
 
 
 @functools.cache

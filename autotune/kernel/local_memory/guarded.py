@@ -16,6 +16,7 @@ from autotune.kernel.local_memory.rewriter import Rewriter
 from autotune.kernel.signature import ArgInfo
 
 _WRAPPER = """
+AUTOTUNE_END_INLINED
 __kernel void autotune_guarded({declared}) {{
     AUTOTUNE_PARAMETER = autotune_find(autotune_scratch, autotune_runs);
     if (autotune_watch->group == autotune_group()) {{

@@ -20,8 +20,19 @@ typedef struct {
 #define AUTOTUNE_ARRAYS(watch) ((__global autotune_array *)((watch) + 1))
 #define AUTOTUNE_PARAMETER __global autotune_record *autotune_watch
 
+// Unoptimised, newer PoCLs cannot link a helper that calls a work-item function. So all are inlined.
+#if defined(AUTOTUNE_ONE_EXIT) && __clang_major__ > 15
+#define AUTOTUNE_INLINED _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")
+#define AUTOTUNE_END_INLINED _Pragma("clang attribute pop")
+#else
+#define AUTOTUNE_INLINED
+#define AUTOTUNE_END_INLINED
+#endif
+
 // What a function sees that is not handed the record. Its accesses go unchecked.
 enum { autotune_watch = 0 };
+
+AUTOTUNE_INLINED
 
 ulong autotune_group(void)
 {
@@ -41,6 +52,8 @@ __global autotune_record *autotune_find(__global char *scratch, ulong4 runs)
     ulong place = min(group - start, runs.s0 - 1);
     return (__global autotune_record *)(scratch + (run * runs.s0 + place) * runs.s3);
 }
+
+AUTOTUNE_END_INLINED
 
 __global void *autotune_slot(__global autotune_record *watch, ulong number)
 {
@@ -146,6 +159,8 @@ long autotune_index(__global autotune_record *watch, size_t base, long index, ul
                    AUTOTUNE_IS_ARRAY(member) && !AUTOTUNE_IS_ARRAY(whole) \
                        ? autotune_address(&s) : 0, \
                    index, sizeof(member) / sizeof(member[0]), 2)
+
+AUTOTUNE_INLINED // until the user's code ends
 
 void autotune_copy(__global autotune_record *watch, __global void *to, const __global void *from,
                    size_t count, size_t stride, size_t bytes)

@@ -110,7 +110,7 @@ def test_the_parent_loads_no_driver(app, store):
         print(told(build({TELL!r}), (24,), None))
         mapped = lambda process: {{line.split()[-1] for line in open(f"/proc/{{process}}/maps")}}
         ours, parents = mapped("self"), mapped(os.getppid())
-        drivers = {{f for f in ours if any(name in f for name in ("libpocl", "intelocl", "nvidia-opencl"))}}
+        drivers = {{f for f in ours if any(name in f for name in ("libpocl", "intelocl", "nvidia-opencl", "Rusticl"))}}
         print(bool(drivers), drivers & parents)""").run()
     assert done.stdout == "3\nTrue set()\n"
 

@@ -76,6 +76,7 @@ def test_the_declarations_are_those_of_khronos():
     cc("-fsyntax-only", "-Werror", "-I", SOURCES, f"-DPARENTS_NUMBERS={checks}", HERE / "check_declarations.c")  # fmt: skip
 
 
+@pytest.mark.needs("a timer")
 def test_what_real_programs_do_is_tuned_and_gives_the_same_output(compiled, start, tmp_path):
     command = [compiled(HERE / "exercise.c"), "binary"]
     plain = start(*command).stdout

@@ -69,6 +69,7 @@ def test_the_first_launch_and_a_late_one_are_copied_as_they_were_before(captured
     assert record.launches == 40 and record.device_us > 0 and {0, 31} <= {*first_values(record)}
 
 
+@pytest.mark.needs("a timer")
 def test_a_turn_that_does_far_more_work_is_the_one_to_tune(captured):
     text = (
         "kernel void work(global float *y, int n) { for (int k = 0; k < n; k++) y[0] = sin(y[0]); }"
@@ -146,6 +147,7 @@ def test_what_cannot_be_copied_has_its_reason(captured, cpu):
 
 @pytest.mark.parametrize("limit", [{"max_launches": 2}, {"max_bytes": 2 * (4096 + 16384)}])
 @pytest.mark.parametrize("place", [0, 3, 6])
+@pytest.mark.needs("a timer")
 def test_at_a_limit_the_heavy_launch_keeps_its_copy(captured, limit, place):
     records = captured(
         f"""
