@@ -69,7 +69,7 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def _abilities(request):
     if needed := {each for mark in request.node.iter_markers("needs") for each in mark.args}:
-        platform = request.getfixturevalue("device").platform.name
+        platform = devices.describe(request.getfixturevalue("device")).platform
         if lacking := needed & _LACKS.get(platform, set()):
             pytest.skip(f"needs {' and '.join(sorted(lacking))}")
 

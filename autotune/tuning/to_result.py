@@ -1,7 +1,7 @@
 """What a tuning run found, as a result with its report rows."""
 
-import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from autotune.cache.entry import source_id
 from autotune.candidate import format_macros
@@ -94,7 +94,7 @@ def _rows(listing: Listing, outcome: Outcome, cold: bool) -> Iterable[Row]:
     roles |= dict.fromkeys(standings.tied, "tied") | {standings.winner: "winner"}
     for candidate, trial in outcome.trials.items():
         kernel_limit = trial.kernel_limit or limits.kernel_group
-        beyond = not candidate.is_default and math.prod(candidate.local_size) > kernel_limit
+        beyond = replace(trial, kernel_limit=kernel_limit).beyond_limit
         changed = trial.launch_size not in ((), problem.global_size)
         yield shared | {  # type: ignore[misc]
             "kernel_limit": kernel_limit,

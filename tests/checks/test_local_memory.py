@@ -365,6 +365,8 @@ DIVERGENT = {
 @pytest.mark.parametrize("runtime", ["main", "intel"], indirect=True)
 @pytest.mark.parametrize("name", DIVERGENT)
 def test_branches_that_diverge_around_barriers(source, runtime, name, no_fallback):
+    if "group's" in name and runtime.driver_version.startswith("7."):
+        pytest.skip("PoCL 7.1 miscompiles the copy, and so rejects a right size")
     before = f"inline void use(local int *t, int l, int g, global float *out) {{ {SYNC} {USE} }}"
     text = kernel(f"local int t[16]; {DIVERGENT[name]}", before)
     with checking(problem_of(source, text), runtime) as (_, verdict):
