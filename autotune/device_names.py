@@ -32,3 +32,9 @@ def tell_apart(names: Sequence[str], units: Sequence[int | None]) -> list[str]:
         f"{label} ({count} compute units)" if count and len(counts[label] - {None}) > 1 else label
         for label, count in zip(labels, units, strict=True)
     ]
+
+
+def is_called(asked: str, name: str, units: int | None) -> bool:
+    """Whether `asked` is part of a label that `tell_apart` may give this device."""
+    label = f"{name} ({units} compute units)"
+    return any(form(asked).lower() in form(label).lower() for form in (str, lasting_name))

@@ -1,5 +1,6 @@
 """Writes the files that users name, so that a slip of the hand destroys nothing."""
 
+import errno
 import gzip
 import os
 import re
@@ -33,12 +34,15 @@ class OutputKind:
         return re.match(self.start.encode(), start, re.DOTALL) is not None
 
     def check(self, path: Path | None) -> None:
-        """Raise if the path holds anything else. Call this before the work starts."""
+        """Raise if the path holds anything else, or cannot be written. Call it before the work."""
+        if not path:
+            return
         try:
-            is_taken = bool(path and path.is_file() and path.stat().st_size)
+            is_taken = path.is_file() and path.stat().st_size
+            _require_writable(path)
         except OSError as error:
             raise _unwritable(path, error) from None
-        if path and is_taken and not self.matches(path):
+        if is_taken and not self.matches(path):
             raise ReportError(
                 f"{path} is not {self.description} of ours and would be overwritten. "
                 "Name another file, or remove that one."
@@ -70,6 +74,14 @@ def refuse_same_file(outputs: Iterable[Path | None], inputs: Iterable[Path] = ()
 def open_unpacked(path: Path) -> BufferedIOBase:
     """For reading bytes, through gzip if the name ends in `.gz`."""
     return gzip.open(path) if _is_gzip(path) else path.open("rb")
+
+
+def _require_writable(path: Path) -> None:
+    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+    if nearest != path.absolute() and not nearest.is_dir():
+        raise OSError(errno.ENOTDIR, f"{nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise OSError(errno.EACCES, f"{nearest} is read-only")
 
 
 def _unwritable(path: Path | None, error: OSError) -> ReportError:

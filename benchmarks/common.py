@@ -1,12 +1,15 @@
 """What the benchmarks share: Kernel Tuner's calling convention, and timing with plain pyopencl."""
 
 import contextlib
+import functools
 import io
+import multiprocessing
 import os
 import random
 import statistics
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pyopencl as cl
@@ -16,11 +19,18 @@ from autotune.opencl.devices import select
 BLOCK_NAMES = ["block_size_x", "block_size_y", "block_size_z"]
 
 
-def start_cold():
-    """Turn the compilers' caches off and start from an empty cache of our own."""
-    os.environ.update(CUDA_CACHE_DISABLE="1", PYOPENCL_NO_CACHE="1")
-    for name in ("POCL_CACHE_DIR", "AUTOTUNE_CACHE_DIR"):
+def start_with_empty_caches():
+    """Those of NVIDIA's compiler, of PoCL, of pyopencl, and our own. All are on, as users have them."""
+    for name in ("CUDA_CACHE_DISABLE", "PYOPENCL_NO_CACHE"):
+        os.environ.pop(name, None)
+    for name in ("CUDA_CACHE_PATH", "POCL_CACHE_DIR", "XDG_CACHE_HOME", "AUTOTUNE_CACHE_DIR"):
         os.environ[name] = _scratch.enter_context(tempfile.TemporaryDirectory())
+
+
+def apart(function, *args):
+    """In a process of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
 
 
 _scratch = contextlib.ExitStack()
@@ -101,9 +111,13 @@ class Judge:
                 s: v for s, v in launches.items() if not s or np.prod(s) >= 24 or s in picks
             }
         rough = self.medians_us(launches, 1 if slow else 3)
-        best = sorted(rough, key=rough.get)[: 6 if slow else 24]
-        rounds = 7 if slow else int(np.clip(1e5 / rough[best[0]], 31, 201))
+        best = sorted(rough, key=rough.get)[: 6 if slow else 96]
+        best = best[:24] + [size for size in best[24:] if rough[size] < 1.05 * rough[best[0]]]
+        rounds = 7 if slow else int(np.clip(1e6 / len(best) / rough[best[0]], 11, 201))
         return self.medians_us({s: launches[s] for s in [*best, *picks, None]}, rounds)
+
+
+judge_of = functools.cache(Judge)
 
 
 class Enough(Exception):

@@ -74,8 +74,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     device = parser.parse_args().device
-    common.start_cold()
-    judge = common.Judge(device)
+    common.start_with_empty_caches()
+    judge = common.judge_of(device)
     shares = np.array(
         [pair for name in ("transpose", "blur") for pair in leave_one_out(name, judge, device)]
     )

@@ -62,9 +62,9 @@ def peer_results(sizes):
 
 
 def main():
-    common.start_cold()
+    common.start_with_empty_caches()
     chance = random.Random(0)
-    problem = next(targets.load(targets.locate("blur"), targets.Flags()))
+    problem = next(targets.load(targets.locate("blur"), targets.Flags(global_sizes=[(1280, 720)])))
     context = cl.create_some_context(interactive=False)
     kernel = cl.Program(context, problem.kernel.read().text).build().blur
     autotune.tune(problem, device=context.devices[0])

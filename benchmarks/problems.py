@@ -24,7 +24,8 @@ SIZES = {  # on a GPU, on a CPU
 }
 
 
-def make(name, cpu=False):
+def make(name, cpu=False, buffer_mb=0):
+    """With `buffer_mb`, the first input and the output are far larger than the launch touches."""
     size = SIZES[name][cpu]
     count = math.prod(size)
     random = np.random.default_rng(0)
@@ -46,6 +47,11 @@ def make(name, cpu=False):
         "gravity": lambda: [floats(4 * count), blank(), np.int32(count // 8)],
         "ripples": lambda: [blank(np.uint32), np.int32(100 if cpu else 55_000)],
     }.get(name, lambda: [floats(), blank()])()
+    arrays = [place for place, arg in enumerate(args) if isinstance(arg, np.ndarray)]
+    for place in {arrays[0], arrays[-1]} if buffer_mb else ():
+        array = args[place]
+        length = max(len(array), (buffer_mb << 20) // array.itemsize)
+        args[place] = np.resize(array, length) if array.any() else np.zeros(length, array.dtype)
     return autotune.Problem(autotune.Source(KERNELS / f"{name}.cl"), size, args)
 
 

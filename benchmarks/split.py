@@ -21,7 +21,7 @@ def main():
     parser.add_argument("--device")
     parser.add_argument("--csv")
     options = parser.parse_args()
-    common.start_cold()
+    common.start_with_empty_caches()
     command = ["autotune", "tune", "rgba_split", "--set", f"images={options.images}", "--json"]
     for flag in ("device", "csv"):
         command += [f"--{flag}", getattr(options, flag)] if getattr(options, flag) else []
@@ -36,7 +36,7 @@ def main():
         f"Peak memory of the command {peak / 1e9:.2f} GB; its input and reference are {2 * size / 1e9:.2f} GB"
     )
 
-    judge = common.Judge(options.device)
+    judge = common.judge_of(options.device)
     source, target = (cl.Buffer(judge.context, cl.mem_flags.READ_WRITE, size) for _ in range(2))
     cl.enqueue_fill_buffer(judge.queue, source, np.random.default_rng(0).bytes(128), 0, size)
     launches = {"copy": lambda: cl.enqueue_copy(judge.queue, target, source)}

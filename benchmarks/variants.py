@@ -13,7 +13,6 @@ from autotune.targets import load as targets
 from autotune.tuning.listing import Listing
 from autotune.worker.session import open_session
 from benchmarks import common
-from benchmarks.live import apart
 
 
 def product(n):
@@ -23,7 +22,7 @@ def product(n):
 
 
 def run_ours(n, device, seed):
-    common.start_cold()
+    common.start_with_empty_caches()
     problem, timeline = product(n), []
     began = time.perf_counter()
 
@@ -43,7 +42,7 @@ def list_legal(n, device):
 
 
 def run_peer(n, device, legal):
-    common.start_cold()
+    common.start_with_empty_caches()
     problem = product(n)
     names = [*common.BLOCK_NAMES[:2], *problem.parameters]
     values, allowed = common.kernel_tuner_space(
@@ -75,11 +74,11 @@ def main():
     parser.add_argument("--peer-runs", type=int, default=1)
     options = parser.parse_args()
     n, device = options.n, options.device
-    legal = apart(list_legal, n, device)
-    ours = [apart(run_ours, n, device, seed) for seed in range(options.runs)]
-    peer = [apart(run_peer, n, device, legal) for _ in range(options.peer_runs)]
+    legal = common.apart(list_legal, n, device)
+    ours = [common.apart(run_ours, n, device, seed) for seed in range(options.runs)]
+    peer = [common.apart(run_peer, n, device, legal) for _ in range(options.peer_runs)]
 
-    judge, problem = common.Judge(device), product(n)
+    judge, problem = common.judge_of(device), product(n)
     args = judge.upload(problem.args)
     launches = {
         c: (

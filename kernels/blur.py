@@ -6,8 +6,11 @@ import numpy as np
 
 import autotune
 
+SIZES = {"cpu": (1280, 720), "shared": (3840, 2160), "gpu": (7680, 4320)}
 
-def problems(global_size=(1280, 720), pad=False):
+
+def problems(global_size=None, pad=False, device_type="cpu"):
+    global_size = global_size or SIZES[device_type]
     width, height = global_size
     autotune.require_memory([4 * width * height] * 5)
     image = np.random.default_rng(0).random((height, width), np.float32)

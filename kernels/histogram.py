@@ -6,8 +6,11 @@ import numpy as np
 
 import autotune
 
+SIZES = {"cpu": (120_000,), "shared": (960_000,), "gpu": (7_680_000,)}
 
-def problems(global_size=(120_000,)):
+
+def problems(global_size=None, device_type="cpu"):
+    global_size = global_size or SIZES[device_type]
     count = 16 * global_size[0]
     autotune.require_memory([count] * 9)
     data = np.random.default_rng(0).integers(0, 256, count, np.uint8)

@@ -8,9 +8,11 @@ import pyopencl as cl
 import autotune
 
 SOURCE = Path(__file__).with_suffix(".cl")
+SIZES = {"cpu": 240, "shared": 720, "gpu": 1536}
 
 
-def problems(n=240):
+def problems(n=None, device_type="cpu"):
+    n = n or SIZES[device_type]
     autotune.require_memory([4 * n * n] * 4)
     a, b = np.random.default_rng(0).random((2, n, n), np.float32)
     args = [a, b, np.zeros_like(a), n]

@@ -7,8 +7,11 @@ import pyopencl as cl
 
 import autotune
 
+SIZES = {"cpu": (1_024_000,), "shared": (8_192_000,), "gpu": (32_768_000,)}
 
-def problems(global_size=(1_024_000,)):
+
+def problems(global_size=None, device_type="cpu"):
+    global_size = global_size or SIZES[device_type]
     (count,) = global_size
     autotune.require_memory([4 * count] * 2)
     values = np.random.default_rng(0).random(count, np.float32)

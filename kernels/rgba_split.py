@@ -7,10 +7,12 @@ import numpy as np
 import autotune
 
 SOURCE = Path(__file__).with_suffix(".cl")
+SIZES = {"cpu": 4, "shared": 16, "gpu": 64}
 
 
-def problems(images=4, width=1600, height=600, per_item=()):
+def problems(images=None, width=1600, height=600, per_item=(), device_type="cpu"):
     """With `per_item`, such as 4,8,16, the pixels per work-item are searched too."""
+    images = images or SIZES[device_type]
     pixels = width * height
     size = 4 * pixels * images
     autotune.require_memory([size] * 3)

@@ -6,8 +6,11 @@ import numpy as np
 
 import autotune
 
+SIZES = {"cpu": (640, 480), "shared": (2560, 1440), "gpu": (3840, 2160)}
 
-def problems(global_size=(640, 480), amount=0.5):
+
+def problems(global_size=None, amount=0.5, device_type="cpu"):
+    global_size = global_size or SIZES[device_type]
     width, height = global_size
     autotune.require_memory([16 * width * height] * 6)
     pixels = np.random.default_rng(0).random((height, width, 4), np.float32)

@@ -7,8 +7,11 @@ import numpy as np
 
 import autotune
 
+SIZES = {"cpu": (160, 120, 96), "shared": (240, 240, 192), "gpu": (480, 320, 240)}
 
-def problems(global_size=(160, 120, 96)):
+
+def problems(global_size=None, device_type="cpu"):
+    global_size = global_size or SIZES[device_type]
     shape = [side + 2 for side in reversed(global_size)]
     autotune.require_memory([4 * math.prod(shape)] * 5)
     heat = np.random.default_rng(0).random(shape, np.float32)

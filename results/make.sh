@@ -1,14 +1,13 @@
 #!/bin/sh
-# Usage: results/make.sh NAME DEVICE [OPTION...]
-# Writes NAME.csv and NAME-matmul.csv here. The options apply to all but the matrix products.
+# Usage: results/make.sh NAME DEVICE SIZES [OPTION...], where SIZES is shared, gpu or cpu
+# Writes SIZES/NAME.csv here, and also measures the leaders of the other reports in that folder.
 set -eu
-cd "$(dirname "$0")"
-name=$1 device=$2
-shift 2
-others=
+name=$1 device=$2 sizes=$3
+shift 3
+mkdir -p "$(dirname "$0")/$sizes"
+cd "$(dirname "$0")/$sizes"
 for report in *.csv; do
-    case $report in "$name".csv | "$name"-*.csv | '*.csv') ;; *) others="$others --also $report" ;; esac
+    case $report in "$name.csv" | '*.csv') ;; *) set -- "$@" --also "$report" ;; esac
 done
-autotune tune rgba_split transpose blur stencil reduction histogram sharpen \
-    --device "$device" --csv "$name.csv" $others "$@"
-autotune tune matmul --device "$device" --csv "$name-matmul.csv" $others
+autotune tune rgba_split transpose blur stencil reduction histogram sharpen matmul \
+    --device "$device" --set "device_type=$sizes" --csv "$name.csv" "$@"

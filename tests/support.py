@@ -155,11 +155,11 @@ def stop_after(count):
     return seen, progress
 
 
-def recorded_problems(name):
-    """Each problem of a report in results/, as a run's set-up and the trials to replay."""
+def recorded_problems():
+    """Each problem of full sweeps on an H100, as a run's set-up and the trials to replay."""
     from autotune.report.read import read_reports  # child processes need not wait for pandas
 
-    table = read_reports([Path(__file__).parents[1] / "results" / name])
+    table = read_reports([Path(__file__).parent / "search" / "h100-sweeps.csv"])
     for (_, whole), rows in table.groupby(["kernel", "global_size"]):
         trials = {}
         for row in rows.itertuples():

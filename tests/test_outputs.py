@@ -50,3 +50,9 @@ def test_a_link_and_a_pipe_are_written_through(tmp_path):
     with os.fdopen(reader, "rb", 0) as pipe, os.fdopen(writer, "wb"):
         NOTE.write(Path(f"/dev/fd/{writer}"), b"note")
         assert pipe.read(9) == b"note"
+
+
+def test_a_path_that_cannot_be_written_is_refused_beforehand(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ReportError, match="file is not a folder"):
+        NOTE.check(tmp_path / "file" / "new" / "a")

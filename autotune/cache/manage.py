@@ -3,6 +3,8 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from autotune.cache import binaries, store
 from autotune.cache.entry import Entry
 from autotune.cache.store import DeviceCache
 from autotune.cache.trust import Evidence
+from autotune.device_names import is_called, with_board
 from autotune.errors import ProblemError, StorageError
 from autotune.sizes import Size, divides
 
@@ -79,18 +82,23 @@ def remove(
 ) -> int:
     """The entries of these kernels, or of all if none is named. Returns how many."""
 
-    def is_doomed(entry: Entry) -> bool:
-        return entry.is_among(names) and global_size in (None, entry.global_size)
+    def is_doomed(cache: DeviceCache, entry: Entry) -> bool:
+        name = with_board(cache.device, entry.traits.get("board", ""))
+        return (
+            entry.is_among(names)
+            and global_size in (None, entry.global_size)
+            and is_called(device, name, entry.traits.get("compute_units"))
+        )
 
     count = 0
     for cache in caches:
-        if device.lower() in cache.device.lower() and (found := sum(map(is_doomed, cache.entries))):
-            store.update(cache, lambda entries: [e for e in entries if not is_doomed(e)])
+        if found := sum(map(doomed := partial(is_doomed, cache), cache.entries)):
+            store.update(cache, lambda old, doomed=doomed: list(filterfalse(doomed, old)))  # type: ignore[misc]
             count += found
     if not (names or device or global_size):
         for folder in (binaries.folder(), store.journals_dir()):
             shutil.rmtree(folder, ignore_errors=True)
-    if names and not count:
+    if (names or device or global_size) and not count:
         raise ProblemError("No entry matches. See `autotune cache list`.")
     return count
 

@@ -10,15 +10,17 @@ from autotune.checks.check import Check, Fault, Output
 from autotune.checks.inputs import InputsUnchanged
 from autotune.checks.observed import ObservedValueMatches
 from autotune.checks.reference import Reference
-from autotune.opencl.memory import Beyond
-from autotune.worker.requests import Inspect, LaunchAndInspect
+from autotune.opencl.arguments import Data
+from autotune.opencl.memory import Beyond, Span
+from autotune.worker.requests import FindChanges, Inspect, LaunchAndInspect
 from autotune.worker.session import Invocation
-from autotune.worker.workspace import Job
+from autotune.worker.workspace import Job, Reset
 
 # The first fault is the one that is reported.
 CHECKS: list[Check] = [WritesInBounds(), BuffersMatch(), InputsUnchanged(), ObservedValueMatches()]
 
 POISON = 0x7F7F7F7F  # unlikely as a result, whatever the type
+_LEAST_PARTED_BYTES, _MOST_PARTED_SHARE = 4 << 20, 0.9
 
 Start = Literal["original", "as left"] | int  # what the outputs hold; an int is repeated
 
@@ -28,6 +30,7 @@ class Checker:
         self.reference, self._session = reference, reference.session
         self.written: set[int] = set()  # the argument indexes of the outputs
         self.overwrites = False  # the output does not depend on what it held before
+        self.spans: dict[int, Span] = {}  # of an output of which a right launch changes only a part
 
     def check(
         self,
@@ -36,11 +39,14 @@ class Checker:
         start: Start | None = None,
         beyond: Beyond | None = None,
     ) -> tuple[Output, Fault | None]:
+        is_usual = start is None
         if start is None:  # poison shows up a size that leaves out the parts that are zero anyway
             start = POISON if self.overwrites else "original"
         output = self._launch(invocation, start, timeout_s, beyond)
         faults = (check.fault(output, self.reference) for check in CHECKS)
         fault = next(filter(None, faults), None)
+        if fault and self.spans and is_usual:  # it may have written anywhere
+            self.spans, self.overwrites = {}, False
         newly_written = output.changed - self.written
         if fault and self.reference.candidate:  # damage, which later launches need not undo
             self._session.reload([invocation.memory[index] for index in newly_written])
@@ -68,7 +74,18 @@ class Checker:
         return True
 
     def timed_job(self, invocation: Invocation) -> Job:
-        return self.job(invocation, "as left" if self.overwrites else "original")
+        outputs = self._outputs(invocation, "as left" if self.overwrites else "original").items()
+        resets = [replace(self._restoring(data), span=self.spans.get(i)) for i, data in outputs]
+        return replace(self._session.job(invocation), resets=tuple(resets))
+
+    def find_spans(self, invocation: Invocation) -> None:
+        """Note the outputs of which the last launch, from the original contents, changed a part."""
+        for index, data in self._outputs(invocation, "original").items():
+            if data.raw.nbytes >= _LEAST_PARTED_BYTES and not data.image:
+                whole = self._restoring(data)
+                start, stop = self._session.worker.ask(FindChanges(whole.slot, whole.source))
+                if stop - start < _MOST_PARTED_SHARE * data.raw.nbytes:
+                    self.spans[index] = start, stop
 
     def _launch(
         self, invocation: Invocation, start: Start, timeout_s: float, beyond: Beyond | None = None
@@ -87,14 +104,19 @@ class Checker:
         return Output(invocation, time_us, inspections, changed)
 
     def job(self, invocation: Invocation, start: Start) -> Job:
-        session, job = self._session, self._session.job(invocation)
-        outputs = [data for index, data in invocation.memory.items() if index in self.written]
-        if start == "as left":
-            return job
-        if isinstance(start, int):
-            return replace(job, fills=tuple((session.working(data), start) for data in outputs))
-        return replace(
-            job,
-            fills=tuple((session.working(data), 0) for data in outputs if data.zero),
-            copies=tuple((session.working(d), session.original(d)) for d in outputs if not d.zero),
-        )
+        resets = []
+        for index, data in self._outputs(invocation, start).items():
+            span = self.spans.get(index)
+            if start == "original" or span:
+                resets.append(self._restoring(data))
+            if isinstance(start, int):
+                resets.append(Reset(self._session.working(data), word=start, span=span))
+        return replace(self._session.job(invocation), resets=tuple(resets))
+
+    def _outputs(self, invocation: Invocation, start: Start) -> dict[int, Data]:
+        indexes = () if start == "as left" else self.written
+        return {index: data for index, data in invocation.memory.items() if index in indexes}
+
+    def _restoring(self, data: Data) -> Reset:
+        session = self._session
+        return Reset(session.working(data), None if data.zero else session.original(data))

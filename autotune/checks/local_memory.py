@@ -152,7 +152,7 @@ class LocalMemoryCheck:
         self, copy: GuardedCopy, invocation: Invocation, job: Job, timeout_s: float
     ) -> Overrun | None:
         session = self._session
-        restored = {slot for slot, _ in (*job.copies, *job.fills)}
+        restored = {reset.slot for reset in job.resets}
         working = {session.working(data): data for data in invocation.memory.values()}
         inspect = Inspect({slot: None for slot in working if slot not in restored})
         args = tuple(arg for arg in job.args if not isinstance(arg, Local))

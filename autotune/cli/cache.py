@@ -53,10 +53,11 @@ def set_by_hand(
 ) -> None:
     """Store a size that you chose. It is checked for legality, but not run."""
     from autotune.tuning.by_hand import set_size  # which the other commands do not need
+    from autotune.tuning.devices import find_device
 
     flags = o.flags(kernel, global_sizes, None, defines, includes, options, None, None)
     size = parse_size(local_size, "local size")
-    for problem in load(locate(target), flags):
+    for problem in load(locate(target), flags, find_device(device)):
         name, info = set_size(problem, size, device)
         whole = format_size(problem.global_size)
         out.print(plain(f"{name} gets {format_size(size)} at {whole} on {info.name}."))

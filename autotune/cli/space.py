@@ -9,6 +9,7 @@ from autotune.cli import options as o
 from autotune.cli.output import out, plain, print_json, print_table, print_title
 from autotune.sizes import format_size, parse_size
 from autotune.targets.load import load, locate
+from autotune.tuning.devices import find_device
 from autotune.tuning.explain import explain, padding_advice
 from autotune.tuning.listing import Listing
 
@@ -45,7 +46,7 @@ def space(
         grid=grid, where=where, macros=macros, observe=observe, pad=pad, split=split,
     )  # fmt: skip
     size = parse_size(check, "local size") if check else None
-    problems = list(load(locate(target), flags))
+    problems = list(load(locate(target), flags, find_device(device)))
     reports = []
     for listing, report in explain(problems, device, beyond_kernel_limit, size):
         reports.append(report)

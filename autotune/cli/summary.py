@@ -28,7 +28,7 @@ def print_result(result: Result) -> None:
     if result.tied:
         lines.append(("Tied", _some([str(candidate) for candidate in result.tied])))
     tried = _tried(result)
-    cut = "" if result.complete else "; the budget ended the search"
+    cut = "" if result.complete or result.noisy else "; the budget ended the search"
     lines.append(
         ("Tried", f"{min(tried, result.legal)} of {result.legal:,} legal, output checked{cut}")
     )

@@ -68,5 +68,5 @@ def _declaration(info: ArgInfo) -> str:
 
 def without_sampler_typedefs(code: Code) -> Code:
     """Each becomes a macro, so that the driver sees the type's own name."""
-    typedef = re.compile(r"^[ \t]*typedef\s+sampler_t\s+(\w+)\s*;[ \t]*$", re.MULTILINE)
-    return replace(code, text=typedef.sub(r"#define \1 sampler_t", code.text))
+    typedef = re.compile(r"^[ \t]*typedef\s+sampler_t\s+(\w+)\s*;\n?", re.MULTILINE)
+    return replace(code, text=typedef.sub(r"#define \1 sampler_t\n", code.text))

@@ -14,6 +14,8 @@ from autotune.measure.recovery import Recovery
 from autotune.opencl.arguments import Data
 from autotune.worker.client import WorkerLost
 
+_SLOW_LAUNCH_US = 20_000  # restoring then costs less than the launches that might spare it
+
 
 def adopt(
     candidate: Candidate, launcher: Launcher, recovery: Recovery, clear_outputs: bool
@@ -41,8 +43,21 @@ def adopt(
         return output, replace(fault, reason=f"disagrees with itself: {fault.reason}")
     launcher.exact_outputs = {output.bits} & {first_bits}
     launcher.set_time_limits(candidate, output.time_us)
-    launcher.checker.overwrites = _overwrites(candidate, launcher, recovery)
+    # Only a kernel that can tell sizes apart needs poison, and then in all of its output.
+    is_slow = launcher.is_blind and output.time_us > _SLOW_LAUNCH_US
+    if _has_fixed_outputs(launcher) and not is_slow:
+        if launcher.is_blind:
+            launcher.checker.find_spans(launcher.invocation(candidate))
+        launcher.checker.overwrites = _overwrites(candidate, launcher, recovery)
     return output, None
+
+
+def _has_fixed_outputs(launcher: Launcher) -> bool:
+    """All that is written is compared, and is the same memory for every candidate."""
+    problem, written = launcher.session.problem, launcher.checker.written
+    if problem.observe or not written <= launcher.reference.expected.keys():
+        return False
+    return not (callable(problem.args) or any(callable(problem.args[index]) for index in written))
 
 
 def _cleared_outputs(candidate: Candidate, launcher: Launcher) -> dict[int, Data]:
@@ -65,12 +80,7 @@ def _cleared_outputs(candidate: Candidate, launcher: Launcher) -> dict[int, Data
 
 def _overwrites(candidate: Candidate, launcher: Launcher, recovery: Recovery) -> bool:
     """Is the output the same whatever it held before? Then timing needs no restoring."""
-    problem, written = launcher.session.problem, launcher.checker.written
-    # All that is written must be compared, and be the same memory for every candidate.
-    if problem.observe or not written <= launcher.reference.expected.keys():
-        return False
-    if callable(problem.args) or any(callable(problem.args[index]) for index in written):
-        return False
+    written = launcher.checker.written
     memory = launcher.invocation(candidate).memory
     zeros = [] if all(memory[index].zero for index in written) else [0]
     # The harmless contents come first, in case the kernel reads them as indexes or counts.

@@ -6,11 +6,16 @@ the winner also counts towards its gain.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from autotune.candidate import Candidate
 from autotune.measure.measurer import Measurer, Samples
 from autotune.measure.race import MOST_ROUNDS, more_rounds, race
-from autotune.measure.statistics import LEAST_ROUNDS, Ratio, ratio
+from autotune.measure.statistics import LEAST_ROUNDS, TIE, Ratio, ratio
+
+_FAR_SLOWER = 1.25
+_NOISE_PATIENCE_S, _NOISE_PATIENCE_RATIO = 3.0, 4.5  # or that many times the usual finals
+_OTHER_LAUNCH_RATIO = 1.1  # a default so much faster is not the launch that the driver named
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Standings:
     tied: tuple[Candidate, ...]
     samples_us: Samples
     speedup: Ratio | None  # of the winner over the default
+    noisy: bool  # the samples cannot rule out that another finalist is far faster
 
     @property
     def gain(self) -> bool:
@@ -48,32 +54,85 @@ def decide(
             [*incumbents, *race(measurer, singles, allowance_s)[:1]] if singles else incumbents
         )
     finalists = [*standing, *(c for c in contenders if c in incumbents and c not in standing)]
+    began = measurer.clock_s()
     samples = _time_afresh(measurer, finalists, default, allowance_s) if standing else {}
-    finalists = [candidate for candidate in finalists if candidate in samples]
-    if not finalists:
-        return None
+    deadline = began + max(_NOISE_PATIENCE_S, _NOISE_PATIENCE_RATIO * (measurer.clock_s() - began))
+    while finalists := [candidate for candidate in finalists if candidate in samples]:
+        final = _Final(samples, finalists, default, driver_choice, default_may_win)
+        if not final.is_in_doubt(winner := final.pick(splits)):
+            return final.standings(winner, noisy=False)
+        rounds, now = len(samples[winner]), measurer.clock_s()
+        if 2 * rounds > MOST_ROUNDS or 2 * now - began > deadline:
+            return final.standings(final.fastest, noisy=True)
+        samples = more_rounds(measurer, samples, rounds)
+    return None
 
-    def beats(one: Candidate, other: Candidate) -> bool:
-        return ratio(samples[other], samples[one]).is_above_one
 
-    winner = finalists[0]
-    for rival in finalists:
-        if beats(rival, winner):
-            winner = rival
-    if winner in splits:
-        singles = [c for c in samples if c not in splits and (default_may_win or c != default)]
-        winner = next((c for c in singles if not beats(winner, c)), winner)
-    speedup = None
-    if default in samples:
-        if driver_choice in samples and not beats(winner, default):
-            winner = driver_choice
-        elif default_may_win and beats(default, winner):
-            winner = default
-        speedup = ratio(samples[default], samples[winner])
-        if winner == driver_choice:  # the very same launch, so any difference is chance
-            speedup = Ratio(speedup.value, min(speedup.low, 1), max(speedup.high, 1))
-    tied = tuple(c for c in finalists if c != winner and not beats(winner, c))
-    return Standings(winner, tied, samples, speedup)
+@dataclass(frozen=True)
+class _Final:
+    samples: Samples
+    finalists: Sequence[Candidate]
+    default: Candidate | None
+    driver_choice: Candidate | None
+    default_may_win: bool
+
+    @property
+    def rivals(self) -> list[Candidate]:
+        """All that may win. The driver's own size stands for the default: it cannot change."""
+        default, named = self.default, self.driver_choice
+        if not (default and default in self.samples and self.default_may_win):
+            return list(self.finalists)
+        is_named = named in self.samples and self.over(named, default).low < _OTHER_LAUNCH_RATIO
+        return [*self.finalists, *[default] * (not is_named)]
+
+    @property
+    def fastest(self) -> Candidate:
+        return self.no_slower_than_default(min(self.rivals, key=self.median_us))
+
+    def median_us(self, candidate: Candidate) -> float:
+        return median(self.samples[candidate])
+
+    def over(self, one: Candidate, other: Candidate) -> Ratio:
+        return ratio(self.samples[one], self.samples[other])
+
+    def beats(self, one: Candidate, other: Candidate) -> bool:
+        return self.over(other, one).is_above_one
+
+    def pick(self, splits: Collection[Candidate]) -> Candidate:
+        winner = self.finalists[0]
+        for rival in self.finalists:
+            if self.beats(rival, winner):
+                winner = rival
+        if winner in splits:
+            singles = (rival for rival in self.rivals if rival not in splits)
+            winner = next((single for single in singles if not self.beats(winner, single)), winner)
+        default, named = self.default, self.driver_choice
+        if default in self.samples and named in self.samples and not self.beats(winner, default):
+            winner = named
+        return self.no_slower_than_default(winner)
+
+    def no_slower_than_default(self, winner: Candidate) -> Candidate:
+        default, named = self.default, self.driver_choice
+        if default not in self.samples:
+            return winner
+        if self.median_us(winner) <= self.median_us(default) * (1 + TIE):
+            return winner
+        return default if default in self.rivals else named if named in self.samples else winner
+
+    def is_in_doubt(self, winner: Candidate) -> bool:
+        """The samples leave open that another is far faster."""
+        return any(self.over(winner, rival).high > _FAR_SLOWER for rival in self.rivals)
+
+    def standings(self, winner: Candidate, noisy: bool) -> Standings:
+        tied = tuple(c for c in self.finalists if c != winner and not self.beats(winner, c))
+        samples, default, speedup = self.samples, self.default, None
+        if default in samples:
+            speedup = self.over(default, winner)
+            if winner == self.driver_choice and speedup.high * _OTHER_LAUNCH_RATIO > 1:
+                # The very same launch, so any difference is chance.
+                samples = samples | {default: samples[winner]}
+                speedup = Ratio(1, min(speedup.low, 1), max(speedup.high, 1))
+        return Standings(winner, tied, samples, speedup, noisy)
 
 
 def _time_afresh(

@@ -42,17 +42,20 @@ class Launcher:
         timeout_s: float | None,
         cold: bool,
         seed: int,
+        is_blind: bool = False,
     ) -> None:
         """`example` is a candidate that builds, whose arguments the user's reference must fit."""
         self.session, self.example, self.driver_choice = session, example, driver_choice
         self.timeout_s, self.cold, self._random = timeout_s, cold, random.Random(seed)
+        self.is_blind = is_blind
         self.history: dict[Candidate, None] = {}  # what this worker has run, in order
         self.took_s: dict[Candidate, float] = {}  # the last checked launch, all included
         # What the reference launch leaves, from each start. Empty unless it repeats bit for bit.
         self.exact_outputs: set[tuple[bytes, ...]] = set()
         self._invocations: dict[Candidate, Invocation] = {}
-        # PoCL compiles at the first launch, for about as long as the build took.
-        self._launch_s = timeout_s + 3 * session.first_build_s if timeout_s else _FIRST_LAUNCH_S
+        self._launch_s = _FIRST_LAUNCH_S
+        if timeout_s:
+            self._launch_s = timeout_s + 3 * session.late_compile_s(session.key(example))
         self._overhead_s = _OVERHEAD_S
         self._substitutes: Mapping[int, Data] = {}
         self._widenings = _WIDENINGS

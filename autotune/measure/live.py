@@ -66,11 +66,14 @@ class LiveMeasurer:
     def is_built(self, candidate: Candidate) -> bool:
         return self._session.key(candidate) in self._session.builds
 
+    def is_building(self, candidate: Candidate) -> bool:
+        return self._builders.is_building(self._session.key(candidate))
+
     def build(self, candidates: Sequence[Candidate]) -> None:
-        for key in self._builders.build([self._session.key(c) for c in candidates]):
-            if self._recovery.worker_is_usable:
-                with contextlib.suppress(BuildError, WorkerLost):  # `check` reports it
-                    self._session.build(key)
+        self._builders.build(keys := [self._session.key(c) for c in candidates])
+        if len(keys) == 1 and self._recovery.worker_is_usable:
+            with contextlib.suppress(BuildError, WorkerLost):  # `check` reports it
+                self._session.build(keys[0])
 
     def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
         build = self._session.builds.get(self._session.key(candidate))

@@ -34,15 +34,17 @@ class Measurer(Protocol):
 
     @property
     def builders(self) -> int:
-        """How many builds can run side by side."""
+        """How many more builds can begin side by side."""
 
     def clock_s(self) -> float:
         """The clock by which budgets and costs are counted."""
 
     def is_built(self, candidate: Candidate) -> bool: ...
 
+    def is_building(self, candidate: Candidate) -> bool: ...
+
     def build(self, candidates: Sequence[Candidate]) -> None:
-        """Get ready to launch these."""
+        """Get ready to launch one of these. The others may still be building afterwards."""
 
     def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
         """Which of these sizes cannot run on the build that was made for the candidate."""

@@ -39,8 +39,10 @@ def race(
 
     standing = sorted(samples, key=lambda c: 0 if is_close(behind[c]) else behind[c].value)
     # The finals need several rounds of all of them; slow kernels cannot afford many.
-    finalists = allowance_s * 1e6 / LEAST_ROUNDS / median(samples[standing[0]] or [1])
-    return standing[: max(2, int(finalists))]
+    first = samples[standing[0]] or [1]
+    is_steady = max(first) < (1 + 2 * TIE) * min(first)
+    finalists = allowance_s * 1e6 / LEAST_ROUNDS / median(first)
+    return standing[: max(1 if is_steady else 2, int(finalists))]
 
 
 def more_rounds(measurer: Measurer, samples: Samples, rounds: int) -> Samples:

@@ -33,6 +33,9 @@ class RecordedMeasurer:
     def is_built(self, candidate: Candidate) -> bool:
         return True
 
+    def is_building(self, candidate: Candidate) -> bool:
+        return False
+
     def build(self, candidates: Sequence[Candidate]) -> None:
         """All is ready."""
 

@@ -172,7 +172,15 @@ def widest_views(values: Sequence[Any]) -> list[Any]:
 
     on_device = [value for value in values if memory_key(value) != id(value)]
     widest = {memory_key(value): value for value in sorted(on_device, key=length)}
-    return [widest.get(memory_key(value), value) for value in values]
+
+    def widened(value: Any) -> Any:
+        whole = widest.get(memory_key(value), value)
+        if not hasattr(value, "base_data") or length(whole) == length(value):
+            return value
+        count = length(whole) // value.dtype.itemsize
+        return type(value)(value.queue or value.context, count, value.dtype, data=value.base_data)
+
+    return list(map(widened, values))
 
 
 def check_overlap(values: Sequence[Any]) -> None:

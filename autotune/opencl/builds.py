@@ -38,7 +38,7 @@ def compile_code(context: cl.Context, code: Code, binary: bytes | None = None) -
     try:
         link: Any = cl.link_program
         return cast(
-            cl.Program, link(context, units, [*code.link_flags, *[_ARG_INFO] * _is_pocl(context)])
+            cl.Program, link(context, units, [*code.link_flags, *[_ARG_INFO] * is_pocl(context)])
         )
     except cl.Error as error:
         raise BuildError(f"{code.name} does not link. Correct its sources:\n{error}") from None
@@ -48,7 +48,7 @@ def _compile(
     context: cl.Context, code: Code, step: Callable[..., cl.Program], binary: bytes | None = None
 ) -> cl.Program:
     device = context.devices[0]
-    if _is_pocl(context):  # it knows a sampler only by the spelling of its type, and else crashes
+    if is_pocl(context):  # it knows a sampler only by the spelling of its type, and else crashes
         code = without_sampler_typedefs(code)
     # pyopencl's own binary cache loses the argument names on some drivers.
     program = private.uncached_program(context, binary or code.text)
@@ -67,7 +67,7 @@ def _compile(
             ) from None
 
 
-def _is_pocl(context: cl.Context) -> bool:
+def is_pocl(context: cl.Context) -> bool:
     return context.devices[0].platform.name == "Portable Computing Language"
 
 

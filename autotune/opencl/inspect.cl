@@ -116,3 +116,18 @@ __kernel void spin(__global uint *result, uint steps)
     for (uint i = 0; i < steps; i++) value = (value ^ (value >> 7)) * 0x01000193u + i;
     result[0] = value;
 }
+
+// Marks each block of 64 KB in which the data is not `before`, or not zero if that is null.
+__kernel void mark_changes(__global const uchar *whole, ulong guard, ulong size,
+                           __global const uchar *before, __global uchar *marks)
+{
+    ulong at = get_global_id(0) * 16;
+    __global const uchar *now = whole + guard;
+    if (at + 16 <= size) {
+        uint4 old = before ? *(__global const uint4 *)(before + at) : 0;
+        if (any(*(__global const uint4 *)(now + at) != old)) marks[at >> 16] = 1;
+    } else {
+        ROLLED for (; at < size; at++)
+            if (now[at] != (before ? before[at] : 0)) marks[at >> 16] = 1;
+    }
+}

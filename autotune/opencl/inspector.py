@@ -14,10 +14,11 @@ from autotune.kernel.signature import DType
 from autotune.opencl.arguments import Array
 from autotune.opencl.builds import compile_code
 from autotune.opencl.events import wait_for
-from autotune.opencl.memory import Guards, Memory
+from autotune.opencl.memory import Guards, Memory, Span
 
 CHUNK_BYTES = 16
 _REPORT_WORDS = 8
+_BLOCK_BYTES = 1 << 16
 _MOST_BYTES_AN_ITEM = 16 << 10  # llvmpipe silently ends a work-item's loops after 65,535 turns
 
 
@@ -89,6 +90,30 @@ class Inspector:
                 expected.thorough = True
                 inspections[number] = self._look([(memory, expected)])[0]
         return inspections
+
+    def changed_span(self, memory: Memory, before: Memory | None) -> Span:
+        """The 32-bit words from the first to the last that differs from `before`, or from zero."""
+        marks = np.zeros(-(-memory.size // _BLOCK_BYTES), np.uint8)
+        buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=marks)
+        kernel = cl.Kernel(self._kernel(False)[0], "mark_changes")
+        sizes = (np.uint64(size).tobytes() for size in (memory.guard, memory.size))
+        for index, arg in enumerate(
+            [memory.whole, *sizes, before.whole if before else None, buffer]
+        ):
+            kernel.set_arg(index, arg)
+        items = len(marks) * _BLOCK_BYTES // CHUNK_BYTES
+        wait_for([cl.enqueue_nd_range_kernel(self._queue, kernel, (items,), None)])
+        cl.enqueue_copy(self._queue, marks, buffer)
+
+        def changes(block: int) -> list[int]:
+            window = block * _BLOCK_BYTES, (block + 1) * _BLOCK_BYTES
+            differ = memory.read(*window) != (before.read(*window) if before else 0)
+            return [window[0] + int(place) for place in np.flatnonzero(differ)[[0, -1]]]
+
+        if not len(blocks := np.flatnonzero(marks)):
+            return 0, memory.size
+        first, last = changes(int(blocks[0]))[0], changes(int(blocks[-1]))[1]
+        return first // 4 * 4, min(last // 4 * 4 + 4, memory.size)
 
     def spinner(self) -> cl.Kernel:
         return cl.Kernel(self._kernel(False)[0], "spin")

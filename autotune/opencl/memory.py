@@ -12,6 +12,7 @@ from autotune.worker import system
 GUARD_BYTES = 64 << 10
 _PATTERN_STARTS = 61
 
+Span = tuple[int, int]  # of bytes, from a multiple of 4
 Beyond = Literal["zeros", "ones", "own data"]  # what a read past the end may find
 
 
@@ -92,19 +93,21 @@ class Memory:
         cl.enqueue_copy(self._queue, data, self.whole, src_offset=self.guard + start)
         return data
 
-    def reset(self, to: "Memory | int") -> None:
+    def reset(self, to: "Memory | int", span: Span | None = None) -> None:
         """Take another memory's contents, or repeat a 32-bit word."""
+        start, stop = span or (0, self.size)
+        place, size = self.guard + start, stop - start
         if isinstance(to, Memory):
-            self._copy(to.whole, to.guard, self.guard, self.size)
+            self._copy(to.whole, to.guard + start, place, size)
         else:
             pattern = np.full(16, to, np.uint32).view(np.uint8)
-            body = self.size - self.size % len(pattern)  # long patterns fill faster
-            if body:
-                cl.enqueue_fill_buffer(self._queue, self.whole, pattern, self.guard, body)
-            if tail := self.size - body:
-                cl.enqueue_copy(
-                    self._queue, self.whole, pattern[:tail], dst_offset=self.guard + body
-                )
+            head = min(size, -start % len(pattern))  # long patterns fill faster, but only whole
+            tail = (size - head) % len(pattern)
+            if body := size - head - tail:
+                cl.enqueue_fill_buffer(self._queue, self.whole, pattern, place + head, body)
+            for at, count in ((place, head), (place + head + body, tail)):
+                if count:
+                    cl.enqueue_copy(self._queue, self.whole, pattern[:count], dst_offset=at)
         self._sync_image(to_image=True)
 
     def collect(self) -> None:

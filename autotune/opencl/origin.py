@@ -15,7 +15,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from autotune.errors import AutotuneError, ProblemError
+from autotune.errors import ProblemError
 from autotune.kernel import linking
 from autotune.kernel.code import Code, Source
 from autotune.kernel.inlining import inline_headers
@@ -46,7 +46,7 @@ def _followed_by(function: Callable[..., Any], note: Callable[..., None]) -> Any
     def noting(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         # Whatever goes wrong here must not fail the application's build.
-        with contextlib.suppress(AutotuneError, OSError, cl.Error):
+        with contextlib.suppress(Exception):
             note(result, *args, **kwargs)
         return result
 

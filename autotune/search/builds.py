@@ -34,6 +34,9 @@ class Builds:
         self._stopping.note_builds(measurer.clock_s() - began, len(candidates))
         return True
 
+    def is_under_way(self, index: int) -> bool:
+        return self._measurer.is_building(self._space[index])
+
     def ruled_out(self, index: int, among: slice) -> NDArray[np.bool_]:
         """Which of its variant's candidates cannot run on the build for this one."""
         return self._measurer.ruled_out(self._space[index], self._space.sizes_at(among))

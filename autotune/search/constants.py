@@ -230,6 +230,7 @@ class Contenders(NamedTuple):
     """Who enters the race after the search. An incumbent is what the user launches today."""
 
     most: int = 8  # apart from incumbents
+    most_if_slow: int = 3  # on a GPU, where one long launch already gives an exact time
     ratio: float = 1.015  # the slowest, against the best
     noises: float = 3  # added to that, in units of the timing noise
     incumbent_ratio: float = 1.05  # the same two for an incumbent

@@ -118,10 +118,16 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         def untried(indexes: list[int]) -> list[int]:
             return [index for index in indexes if planner.open[index] and index not in taken]
 
-        if ready := untried(self._built_ahead):
-            return ready[0]
+        def first_ready() -> int | None:
+            return next((i for i in ahead if not (builds and builds.is_under_way(i))), None)
+
+        ahead = self._built_ahead = untried(self._built_ahead)
+        if (ready := first_ready()) is not None:
+            return ready
+        taken = taken | set(ahead)
         count, planner.build_cost = (builds.side_by_side, builds.cost) if builds else (1, 1)
         batch = untried(self._loose_ends)[:count] or planner.propose(count, taken)
-        if builds and len(batch) > 1 and builds.make(batch):
-            self._built_ahead = batch
+        if builds and len(batch) + len(ahead) > 1 and builds.make([*batch, *ahead]):
+            ahead += batch
+            return batch[0] if (ready := first_ready()) is None else ready
         return batch[0]

@@ -59,7 +59,7 @@ def locate(target: str) -> Path:
 def load(path: Path, flags: Flags, device: DeviceInfo | None = None) -> Iterator[Problem]:
     """One global size at a time, so that only its data is in memory."""
     if path.suffix.lower() == ".py":
-        yield from _from_python(path, flags)
+        yield from _from_python(path, flags, device)
         return
     if flags.keywords or not flags.global_sizes:
         raise ProblemError(
@@ -85,7 +85,7 @@ def parse_keyword(text: str) -> tuple[str, Any]:
         return name.strip(), value.strip()
 
 
-def _from_python(path: Path, flags: Flags) -> Iterator[Problem]:
+def _from_python(path: Path, flags: Flags, device: DeviceInfo | None) -> Iterator[Problem]:
     if flags.args:
         raise ProblemError(f"--arg describes a .cl file. {path.name} gives its own arguments.")
     with _as_script(path):
@@ -94,6 +94,9 @@ def _from_python(path: Path, flags: Flags) -> Iterator[Problem]:
     for size in flags.global_sizes or [()]:
         keywords = {**flags.keywords, **({"global_size": size} if size else {})}
         takes = inspect.signature(make).parameters if callable(make) else {}
+        if "device_type" in takes:
+            kind = "shared" if not device else "cpu" if device.type == "cpu" else "gpu"
+            keywords.setdefault("device_type", kind)
         if unknown := [name for name in keywords if name not in takes]:
             raise ProblemError(
                 f"{path.name} has no setting {unknown[0]}. The settings are the parameters of its "

@@ -20,11 +20,16 @@ def driver_faults(device: DeviceInfo) -> list[str]:
             return [error.reason if isinstance(error, WorkerLost) else str(error)]
 
 
+def find_device(choice: str | None) -> DeviceInfo:
+    with lease() as worker:
+        return worker.open(choice)
+
+
 def choose_devices(choice: str | None) -> list[list[DeviceInfo]]:
     """Groups that share no hardware. Within a group, devices must take turns."""
+    if choice is None or choice.lower() != "all":
+        return [[find_device(choice)]]
     with lease() as worker:
-        if choice is None or choice.lower() != "all":
-            return [[worker.open(choice)]]
         return group_by_hardware(worker.ask(ListDevices()))
 
 

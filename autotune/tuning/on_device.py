@@ -33,6 +33,7 @@ def run_on_device(session: Session, builders: Builders, settings: Settings) -> R
         timeout_s=settings.timeout,
         cold=settings.cold,
         seed=settings.seed,
+        is_blind=not listing.group_use.group_aware,
     )
     blank, earlier = blank_entry(listing, launcher), EarlierRuns(listing)
     setup = prepare(listing, earlier, blank.arguments, settings.for_program)

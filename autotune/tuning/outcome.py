@@ -21,7 +21,7 @@ class Outcome:
     searched: Mapping[Candidate, Trial]
     unproven: frozenset[Candidate]  # right on the user's data, which proved too little
     standings: Standings
-    complete: bool  # false if the budget ended the search
+    complete: bool  # false if the budget ended the search, or noise left the winner in doubt
     study: "optuna.Study"
 
     @cached_property

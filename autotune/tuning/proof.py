@@ -1,12 +1,14 @@
 """Further checks, which a size must pass before it may win or be stored."""
 
-from autotune.candidate import Candidate, Trial
+from collections.abc import Sequence
+
+from autotune.candidate import Candidate, Trial, format_macros
 from autotune.measure.measurer import Measurer
 from autotune.search.study import Search
 from autotune.tuning.outcome import eligible, is_group_aware, padding_of
 from autotune.tuning.setup import Setup
 
-_UNBUILT = 8  # the fastest sizes of a journal or another host whose variants are built for this
+_LEADERS = 8  # the fastest candidates, which are built for this if another run timed them
 
 
 def prove_sizes(setup: Setup, measurer: Measurer, search: Search) -> frozenset[Candidate]:
@@ -15,9 +17,7 @@ def prove_sizes(setup: Setup, measurer: Measurer, search: Search) -> frozenset[C
     if not is_group_aware(setup, search.trials.values()):
         return frozenset(unproven)
     right = sorted(eligible(setup, search.trials.values(), unproven), key=lambda t: t.median_us)
-    chosen = [
-        t.candidate for n, t in enumerate(right) if n < _UNBUILT or measurer.is_built(t.candidate)
-    ]
+    chosen = _worth_proving([trial.candidate for trial in right], measurer)
     unproven |= {trial.candidate for trial in right} - set(chosen)
     if chosen and setup.default and search.trials[setup.default].right:
         chosen.append(setup.default)
@@ -27,6 +27,18 @@ def prove_sizes(setup: Setup, measurer: Measurer, search: Search) -> frozenset[C
             search.overturn(failure)
         unproven |= recheck.unproven
     return frozenset(unproven)
+
+
+def _worth_proving(ranked: Sequence[Candidate], measurer: Measurer) -> list[Candidate]:
+    """All sizes of the leading variants, and the best size of each other one that is built."""
+
+    def variant(candidate: Candidate) -> str:
+        return format_macros(candidate.parameters)
+
+    leading = set(map(variant, ranked[:_LEADERS]))
+    best = {variant(candidate): candidate for candidate in reversed(ranked)}
+    rest = [c for c in ranked[_LEADERS:] if variant(c) in leading or c == best[variant(c)]]
+    return [*ranked[:_LEADERS], *filter(measurer.is_built, rest)]
 
 
 def _prove_padding(setup: Setup, measurer: Measurer, search: Search) -> set[Candidate]:

@@ -22,7 +22,7 @@ class Result:
     kernel: str
     device: DeviceInfo
     global_size: Size
-    local_size: Size | None  # None if the driver's choice beats every legal size
+    local_size: Size | None  # None if the driver's choice beats every legal size tried
     launch_size: Size  # the global size to launch it with: padded, or from the grid
     split: bool  # the local size does not divide it: `autotune.tuned` and `run` launch in parts
     parameters: Mapping[str, Value]
@@ -35,7 +35,8 @@ class Result:
     gain: bool  # measurably faster than the driver's choice
     tied: tuple[Candidate, ...]
     legal: int
-    complete: bool  # False if the budget ended the search
+    complete: bool  # False if the budget ended the search, or if `noisy`
+    noisy: bool  # the machine was too noisy to rule out that another size is far faster
     advice: str  # on anything that limits the result
     rejected: tuple[Trial, ...] = field(repr=False)
     rows: tuple[Row, ...] = field(repr=False)

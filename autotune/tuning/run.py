@@ -67,4 +67,6 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
 
     # 6. Race and finals on fresh samples, then the winner's last check.
     standings = choose_winner(setup, measurer, search, unproven, search_s)
-    return Outcome(search.trials, unproven, standings, complete, search.finish())
+    return Outcome(
+        search.trials, unproven, standings, complete and not standings.noisy, search.finish()
+    )

@@ -13,6 +13,11 @@ from autotune.tuning.listing import Listing
 from autotune.tuning.outcome import Outcome
 from autotune.tuning.result import Result
 
+_NOISE_ADVICE = (
+    "The machine was too noisy to tell the finalists apart, so this run counts as unfinished. "
+    "Tune again when it is idle."
+)
+
 
 def make_result(listing: Listing, outcome: Outcome, cold: bool, caution: str) -> Result:
     session, problem, standings = listing.session, listing.problem, outcome.standings
@@ -20,6 +25,13 @@ def make_result(listing: Listing, outcome: Outcome, cold: bool, caution: str) ->
     candidate = winner.candidate
     gain = outcome.default_us / winner.median_us if outcome.default_us else None
     interval = (min(speedup.low, gain), max(speedup.high, gain)) if speedup and gain else None
+    advice = [
+        _timer_advice(session.timer_fault),
+        _NOISE_ADVICE * standings.noisy,
+        padding_advice(listing),
+        _unproven_advice(outcome),
+        caution,
+    ]
     return Result(
         kernel=session.code.name,
         device=session.device,
@@ -38,17 +50,8 @@ def make_result(listing: Listing, outcome: Outcome, cold: bool, caution: str) ->
         tied=standings.tied,
         legal=len(listing.space),
         complete=outcome.complete,
-        advice="\n".join(
-            filter(
-                None,
-                [
-                    _timer_advice(session.timer_fault),
-                    padding_advice(listing),
-                    _unproven_advice(outcome),
-                    caution,
-                ],
-            )
-        ),
+        noisy=standings.noisy,
+        advice="\n".join(filter(None, advice)),
         rejected=tuple(trial for trial in outcome.trials.values() if not trial.right),
         rows=tuple(_rows(listing, outcome, cold)),
         study=outcome.study,
@@ -65,7 +68,8 @@ def _unproven_advice(outcome: Outcome) -> str:
             "The data is flat and could not be varied, so it proves no size right, and none was "
             "stored. Tune on real data."
         )
-    if count := sum(outcome.trials[c].right for c in outcome.unproven if not c.is_default):
+    alike = [c for c in outcome.unproven if c.parameters == outcome.standings.winner.parameters]
+    if count := sum(outcome.trials[c].right for c in alike if not c.is_default):
         return f"{count} sizes that were right on this data are left out, as it proves too little."
     return ""
 

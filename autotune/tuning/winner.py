@@ -11,7 +11,7 @@ from autotune.errors import CheckError
 from autotune.measure import finals
 from autotune.measure.finals import Standings
 from autotune.measure.measurer import Measurer
-from autotune.search.constants import CONTENDERS
+from autotune.search.constants import CONTENDERS, SAMPLING
 from autotune.search.prior import describe
 from autotune.search.study import Search
 from autotune.tuning.outcome import eligible
@@ -48,7 +48,6 @@ def _hold_finals(
     unchecked = [c for c in (*contenders, default) if c and not measurer.has_checked(c)]
     if not all(search.check(candidate).right for candidate in unchecked):
         return None
-    # Where the driver's own size is legal, naming it is as fast as None and cannot change.
     doubted = default in unproven or any(trial.harmful for trial in search.trials.values())
     needs_size = setup.follows_size or setup.limits_sizes or doubted
     standings = finals.decide(
@@ -58,7 +57,7 @@ def _hold_finals(
         incumbents=setup.incumbents,
         splits=[c for c in contenders if search.trials[c].is_split],
         driver_choice=setup.driver_choice,
-        default_may_win=not (needs_size or is_right(setup.driver_choice)),
+        default_may_win=not needs_size,
         allowance_s=allowance_s,
     )
     failures = len(measurer.failures)
@@ -84,8 +83,11 @@ def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -
     if not times:
         search.discard()
         raise CheckError(advice.nothing_right([t for t in search.trials.values() if not t.right]))
-    ranked = sorted(times, key=times.__getitem__)[: margins.most]
-    best_us = times[ranked[0]]
+    best_us = min(times.values())
+    is_exact = best_us > SAMPLING.slow_launch_us and not setup.hardware.cpu
+    ranked = sorted(times, key=times.__getitem__)[
+        : margins.most_if_slow if is_exact else margins.most
+    ]
     near = [c for c in ranked if times[c] <= best_us * (margins.ratio + margins.noises * noise)]
     # A rough sample must not put out what the user launches today, unless it is dear to time.
     doubted_us = best_us * (margins.incumbent_ratio + margins.incumbent_noises * noise)

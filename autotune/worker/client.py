@@ -2,11 +2,12 @@
 
 import contextlib
 import os
+import select
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -174,3 +175,11 @@ class Worker:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         return f"the worker exited with status {status} ({last_words})"
+
+
+def answering(workers: Collection[Worker], wait_s: float) -> list[Worker]:
+    """Those that have sent a reply, or that have died."""
+    by_socket = {worker._channel.connection: worker for worker in workers}
+    return (
+        [by_socket[each] for each in select.select(by_socket, [], [], wait_s)[0]] if workers else []
+    )

@@ -1,6 +1,7 @@
 """All that a worker can be asked. `serve` runs in the worker, and what it returns is the reply."""
 
 import contextlib
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
@@ -19,7 +20,7 @@ from autotune.opencl.driver_check import check_driver
 from autotune.opencl.driver_choice import driver_choice, with_probe
 from autotune.opencl.inspector import Inspection, Lane
 from autotune.opencl.local_scratch import Overrun, Scratch
-from autotune.opencl.memory import Beyond, Memory
+from autotune.opencl.memory import Beyond, Memory, Span
 from autotune.opencl.timer import timer_fault
 from autotune.sizes import Size
 from autotune.worker.workspace import BuildKey, Built, Job, Slot, Workspace
@@ -113,6 +114,19 @@ class LoadBinary:
         kernel = cl.Kernel(program, self.code.name)
         workspace.builds[self.key] = Built(program, kernel, self.code, self.info)
         return self.info
+
+
+@dataclass(frozen=True)
+class TimeLateCompile:
+    """PoCL makes machine code only for a launch, or when it is asked for a binary."""
+
+    key: BuildKey
+
+    def serve(self, workspace: Workspace) -> float:
+        began = time.perf_counter()
+        if builds.is_pocl(workspace.connection.context):
+            workspace.builds[self.key].program.get_info(cl.program_info.BINARIES)
+        return time.perf_counter() - began
 
 
 @dataclass(frozen=True)
@@ -239,6 +253,16 @@ class Inspect:
             if inspection.stray_at is not None:
                 memory.mend_guards()
         return inspections
+
+
+@dataclass(frozen=True)
+class FindChanges:
+    slot: Slot
+    original: Slot | None  # None for zeros
+
+    def serve(self, workspace: Workspace) -> Span:
+        before = None if self.original is None else workspace.memory[self.original]
+        return workspace.connection.inspector.changed_span(workspace.memory[self.slot], before)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import time
 import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -99,7 +98,6 @@ class Session:
         self.binaries: dict[BuildKey, bytes] = {}  # made by other workers
         self.fingerprints: dict[Slot, bytes] = {}  # of what each slot was loaded with
         self.timer_fault = ""
-        self._opened, self.first_build_s = time.perf_counter(), 0.0
         self._started: Callable[[float], BuildInfo] | None = None
         self._loaded: set[BuildKey] = set()
         self._slots: dict[tuple[Data, bool], Slot] = {}
@@ -135,6 +133,11 @@ class Session:
         if isinstance(build := self.builds[key], Exception):
             raise build
         return build
+
+    def late_compile_s(self, key: BuildKey) -> float:
+        """About how long the driver will go on compiling at this build's first launch."""
+        self.build(key)
+        return self.worker.ask(requests.TimeLateCompile(key), _BUILD_TIMEOUT_S)
 
     def build_copy(self, key: BuildKey, code: Code, probed: bool = False) -> None:
         """Have the worker hold other code than the problem's, under a key that no variant has."""
@@ -206,7 +209,6 @@ class Session:
         reply, self._started = self._started or partial(self.worker.ask, request), None
         try:
             info = reply(self.build_timeout_s)
-            self.first_build_s = self.first_build_s or time.perf_counter() - self._opened
         except BuildError as error:
             return error
         except WorkerLost as lost:

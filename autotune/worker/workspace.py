@@ -16,7 +16,7 @@ from autotune.opencl.arguments import Array, ImageLayout, Local, Sampler
 from autotune.opencl.builds import BuildInfo
 from autotune.opencl.events import wait_for
 from autotune.opencl.inspector import Expectation, Inspector
-from autotune.opencl.memory import Memory
+from autotune.opencl.memory import Memory, Span
 from autotune.sizes import Size
 from autotune.space.split import split
 from autotune.worker.channel import Channel
@@ -33,6 +33,14 @@ class Refused(AutotuneError):
 
 
 @dataclass(frozen=True)
+class Reset:
+    slot: Slot
+    source: Slot | None = None
+    word: int = 0  # repeated, if there is no source
+    span: Span | None = None  # else all of it
+
+
+@dataclass(frozen=True)
 class Job:
     """A launch as the worker gets it."""
 
@@ -41,8 +49,7 @@ class Job:
     local_size: Size | None
     offset: Size | None
     args: tuple[Slot | Local | Sampler | ImageLayout | bytes | None, ...]
-    copies: tuple[tuple[Slot, Slot], ...] = ()  # to, from: made before each launch
-    fills: tuple[tuple[Slot, int], ...] = ()
+    resets: tuple[Reset, ...] = ()  # made in order, before each launch
     split: bool = False
     timed_by_host: bool = False  # the device's timer cannot be trusted
 
@@ -116,10 +123,9 @@ class Workspace:
         queue, events, flushes, host_us = self.connection.queue, [], [], []
         bound: list[tuple[object, list[Any]]] = [(None, [])]  # keeps samplers alive
         for job in jobs:
-            for slot, source in job.copies:
-                self.memory[slot].reset(self.memory[source])
-            for slot, word in job.fills:
-                self.memory[slot].reset(word)
+            for reset in job.resets:
+                source = reset.word if reset.source is None else self.memory[reset.source]
+                self.memory[reset.slot].reset(source, reset.span)
             if cold:
                 flushes.append(self._flush_cache())
             if bound[-1][0] != (job.build, job.args):

@@ -75,6 +75,7 @@ def test_outputs_that_already_hold_the_result_and_a_warm_up_on_zeros(captured, w
     assert tune([record]).results
 
 
+@pytest.mark.needs("a timer")
 def test_a_launch_that_has_run_out_of_work_is_tuned_as_it_first_was(captured):
     text = "kernel void cap(global float *y) { int i = get_global_id(0); if (y[i] > 1.5f) y[i] = 1.5f; }"
     (record,) = captured(f"""

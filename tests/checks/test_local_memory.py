@@ -16,6 +16,7 @@ from autotune.measure.live import LiveMeasurer
 from autotune.worker import pool, requests
 from autotune.worker.client import WorkerLost
 from autotune.worker.session import open_session
+from autotune.worker.workspace import Reset
 
 N = 1024
 SYNC = "barrier(CLK_LOCAL_MEM_FENCE);"
@@ -444,7 +445,7 @@ def test_buffers_and_their_guards_are_left_as_they_were(source, runtime):
         out = job.args[1]
         (inspection,) = session.worker.ask(requests.Inspect({out: None}))
         assert (inspection.fingerprint, inspection.stray_at) == (session.fingerprints[out], None)
-        LocalMemoryCheck(session).fault(invocation, replace(job, fills=((out, 0),)), 60)
+        LocalMemoryCheck(session).fault(invocation, replace(job, resets=(Reset(out),)), 60)
         assert session.worker.ask(requests.Inspect({out: None}))[0].stray_at is None
 
 
@@ -528,7 +529,7 @@ def test_the_copy_computes_what_the_kernel_does(source, runtime, name):
     with open_session(problem_of(source, CASES[name][0], 256), runtime) as session:
         invocation = session.invocation(Candidate((128,)))
         job = session.job(invocation)
-        job = replace(job, fills=((out := job.args[1], 0),))
+        job = replace(job, resets=(Reset(out := job.args[1]),))
         LocalMemoryCheck(session).fault(invocation, job, 60)
         of_copy = session.read(out, (0, 1024)).view(np.float32)
         session.worker.ask(requests.Time([job], cold=False))

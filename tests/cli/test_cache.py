@@ -56,3 +56,10 @@ def test_an_error_in_one_file_shows_in_the_exit_status(cli, cache_dir, command):
     add(entry((8,), "4:1.00"))
     (cache_dir / "bad.json").write_text("{")
     assert "bad.json is damaged" in cli("cache", *command, status=1).stderr
+
+
+def test_a_device_is_removed_by_the_label_that_the_list_gives_it(cli):
+    for name, units in [("pthread-x-Card", 1), ("cpu-y-Card", 1), ("cpu-y-Card", 2)]:
+        add(entry((8,), "4:1.00", traits={"compute_units": units}), device=name)
+    cli("cache", "remove", "--all", "--device", "cpu-y-Card (1 compute units)")
+    assert [each.traits for each in stored()] == [{"compute_units": 2}]

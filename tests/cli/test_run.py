@@ -6,6 +6,7 @@ import pytest
 
 
 @pytest.mark.parametrize("example", [["pipeline.py", 48, 20, 3], ["pagerank.py", 600]])
+@pytest.mark.needs("a timer")
 def test_programs_give_the_same_results(python, cli, pytestconfig, example):
     command = [pytestconfig.rootpath / "examples" / example[0], *example[1:]]
     plain, tuning = (

@@ -52,3 +52,37 @@ def test_the_default_wins_only_where_it_is_measurably_faster():
     assert {
         v.winner for v in all_standings({A: 100, B: 120, C: 120, DEFAULT: 90}, default_may_win=True)
     } == {DEFAULT}
+
+
+def test_a_winner_is_never_slower_than_a_safe_default():
+    for seed in range(40):
+        for named in (None, A):
+            measurer = noisy({A: 100, B: 100, DEFAULT: 100}, 0.1, seed)
+            how = {"incumbents": [A], "driver_choice": named, "default_may_win": True}
+            standings = decide(measurer, [A, B], DEFAULT, allowance_s=0.001, **how)
+            ours, default = (
+                np.median(standings.samples_us[c]) for c in (standings.winner, DEFAULT)
+            )
+            assert ours <= 1.003 * default and not (named and standings.winner == DEFAULT)
+
+
+def busy(stall_us, share, seed):
+    """A is the driver's size and 20 times slower than B, but many launches wait for a core."""
+    stalls = np.random.default_rng(seed).exponential(stall_us, 500)
+    stalls[int(500 * share) :] = 0
+    true_us = {A: 2000, B: 100, DEFAULT: 2000}
+    measurer = RecordedMeasurer(
+        [Trial(c, "ok", (t + stalls).tolist()) for c, t in true_us.items()], seed
+    )
+    how = {"incumbents": [A], "driver_choice": A, "default_may_win": True}
+    return decide(measurer, [A, B], DEFAULT, allowance_s=0.04, **how)
+
+
+def test_on_a_busy_machine_the_finals_go_on_until_they_can_tell():
+    runs = [busy(8000, 0.4, seed) for seed in range(30)]
+    assert sum(run.winner == B and not run.noisy for run in runs) >= 27
+    assert all(run.winner == B or run.noisy for run in runs)
+
+
+def test_noise_that_hides_all_is_no_result():
+    assert sum(busy(3e6, 1, seed).noisy for seed in range(30)) >= 25

@@ -133,17 +133,19 @@ def test_a_pooled_buffer_ends_within_an_element(queue, tune):
 
 
 def test_two_views_from_one_start_are_one_buffer(source, queue, tune):
-    kernel = source(
-        "kernel void k(global float *head, global float *all) { all[4 + get_global_id(0)] = head[1]; }"
-    )
+    text = "kernel void k(global TYPE *head, global float *all) { all[4 + get_global_id(0)] = head[1]; }"
     whole = cl_array.arange(queue, 4100, dtype=np.float32)
     right = {1: np.float32([0, 1, 2, 3] + [1] * 4096)}
+    kernel = source(text, options="-DTYPE=float")
     assert not tune(Problem(kernel, 4096, [whole[:4], whole], reference=right)).rejected
+    kernel = source(text, options="-DTYPE=int")
+    for head in (whole[:4], whole):
+        assert not tune(Problem(kernel, 4096, [head.view(np.int32), whole])).rejected
 
 
 def test_a_sampler_behind_a_typedef(source, tune):
     kernel = source("""
-        typedef sampler_t How;
+        typedef sampler_t How; // of any name
         kernel void k(read_only image2d_t image, How how, global float *out) {
             out[get_global_id(0)] = read_imagef(image, how, (int2)(1, 1)).y;
         }""")

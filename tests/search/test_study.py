@@ -118,7 +118,7 @@ def test_a_trial_that_is_overturned_later_is_no_longer_the_studys_best():
 
 def test_ten_trials_come_near_the_best_of_a_recorded_report():
     shares = []
-    for setup, trials in recorded_problems("h100.csv"):
+    for setup, trials in recorded_problems():
         order, stop = stop_after(10)
         how = {"journal": Journal(), "sampler": None, "seed": 0, "on_trial": stop}
         search = Search(

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from autotune.targets import load as targets
+from tests.support import CARD
 
 SMALL = {
     "rgba_split": {"images": 2, "width": 7, "height": 3},
@@ -23,3 +26,21 @@ def test_bundled_problems_meet_their_references(tune, name, settings):
     for problem in targets.load(targets.locate(name), targets.Flags(keywords=settings)):
         result = tune(problem, budget=0.3)
         assert any(trial.harmful for trial in result.rejected) == (name == "reduction")
+
+
+@pytest.mark.parametrize(
+    ("device", "keywords", "size"),
+    [
+        (CARD, {}, (7680, 4320)),
+        (replace(CARD, type="cpu"), {}, (1920, 1080)),
+        (None, {}, (3840, 2160)),
+        (CARD, {"device_type": "shared"}, (3840, 2160)),
+    ],
+)
+def test_a_bundled_problem_suits_its_size_to_the_device(device, keywords, size):
+    assert (
+        next(
+            targets.load(targets.locate("transpose"), targets.Flags(keywords=keywords), device)
+        ).global_size
+        == size
+    )

@@ -126,7 +126,7 @@ def test_sizes_from_another_host_are_stored_only_if_they_are_checked_here():
         def is_built(self, candidate):
             return False
 
-    setup, trials = next(recorded_problems("h100.csv"))
+    setup, trials = next(recorded_problems())
     setup = replace(setup, group_aware=True)
     outcome = run(setup, NothingBuilt(trials.values()), Journal(), Settings())
     assert (

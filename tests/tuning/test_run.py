@@ -1,4 +1,5 @@
 import pickle
+import random
 
 import numpy as np
 import optuna
@@ -6,7 +7,9 @@ import pytest
 
 import autotune
 from autotune import Problem
+from autotune.candidate import Candidate
 from autotune.measure import finals
+from autotune.measure.launcher import Launcher
 from autotune.measure.recorded import RecordedMeasurer
 from autotune.search.journal import Journal
 from autotune.tuning.run import run
@@ -83,7 +86,7 @@ def test_other_global_sizes_give_the_first_guesses(source, tune):
 
 
 def test_a_whole_run_replays_from_a_recording():
-    for setup, trials in recorded_problems("h100.csv"):
+    for setup, trials in recorded_problems():
         first, again = (
             run(setup, RecordedMeasurer(trials.values()), Journal(), Settings()) for _ in range(2)
         )
@@ -123,3 +126,22 @@ def test_a_kernel_that_overruns_at_all_sizes_but_its_own_is_not_hopeless(source,
     kernel = source("kernel void k(global int *out) { out[get_group_id(0)] = 1; }")
     result = tune(autotune.Problem(kernel, 240, [np.zeros(1, np.int32)], reference=(240,)))
     assert result.local_size == (240,) and len(result.rejected) > 8
+
+
+def test_a_noisy_run_says_so_and_leaves_a_finished_entry_alone(
+    source, tune, cache_dir, monkeypatch
+):
+    problem, real, chance = doubling(source(DOUBLE), 6), Launcher.time, random.Random(0)
+    assert tune(problem).complete
+    before = (path := next(cache_dir.glob("*.json"))).read_text()
+
+    def stalled(*call):
+        return {c: [chance.lognormvariate(1, 5) for _ in own] for c, own in real(*call).items()}
+
+    monkeypatch.setattr(Launcher, "time", stalled)
+    monkeypatch.setattr(
+        "autotune.tuning.winner._contenders", lambda *_: [Candidate((1,)), Candidate((6,))]
+    )
+    result = tune(problem)
+    assert result.noisy and not result.complete and "too noisy" in result.advice
+    assert path.read_text() == before

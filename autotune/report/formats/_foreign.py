@@ -60,9 +60,11 @@ def candidate_cells(
         for name, value in configuration.items():
             values.setdefault(name, set()).add(_word(value))
     side_names = _side_names(values, names, least_axes)
-    if names[0] and configurations and not side_names:
+    missing = [name for name in names[0] if name.lower() not in map(str.lower, values)]
+    # A file that has none of them may be another tuner's, with the usual names.
+    if configurations and missing and (len(missing) < len(names[0]) or not side_names):
         raise ReportError(
-            f"No tuning parameter is named {names[0][0]}. Name some of: {', '.join(values)}."
+            f"No tuning parameter is named {missing[0]}. Name some of: {', '.join(values)}."
         )
     others = [name for name in values if name not in side_names]
     varying = [name for name in others if len(values[name]) > 1]

@@ -129,6 +129,7 @@ def test_the_example_has_its_own_size_replaced(compiled, start, tmp_path, pytest
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs FFmpeg")
+@pytest.mark.needs("a timer")
 def test_ffmpeg(start, tmp_path, cpu):
     filters = "format=yuv420p,hwupload,unsharp_opencl,sobel_opencl,hwdownload,format=yuv420p"
     command = "ffmpeg -v error -init_hw_device opencl=o:0.0 -filter_hw_device o -f lavfi"

@@ -128,6 +128,7 @@ def test_a_program_that_ends_abruptly_keeps_its_finished_copies(captured):
     assert first_values(done) == [0] and (gated.inputs, gated.reason) == ([], NEVER_STARTED)
 
 
+@pytest.mark.needs("SVM")
 def test_what_cannot_be_copied_has_its_reason(captured, cpu):
     both = "kernel void both(global float *a, global float *b) { a[0] = b[0]; }"
     line = "kernel void line(read_only image1d_t a, global float *b) { b[0] = 1; }"

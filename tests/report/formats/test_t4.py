@@ -116,4 +116,4 @@ def test_the_command_takes_size_names_and_draws_a_page_without_them(cli, tmp_pat
     paths = [written(tmp_path / f"{n}.json", ktt(f"Card {n}", "MDIMC", n)) for n in (32, 64)]
     assert "MDIMC=64 UNROLL=2" in cli("compare", *paths, "--html", "page.html").stdout
     assert "MDIMC" not in cli("compare", *paths, "--size-names", "MDIMC").stdout
-    assert "MDIMX" in cli("compare", *paths, "--size-names", "MDIMX", status=1).stderr
+    assert "MDIMX" in cli("compare", *paths, "--size-names", "MDIMC,MDIMX", status=1).stderr
