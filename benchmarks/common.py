@@ -124,8 +124,10 @@ class Enough(Exception):
     pass
 
 
-def first_tried(count, space, measurer, global_size, hardware, journal, sampler=None, seed=0):
-    """The first candidates of a sweep, in the order that the sampler chooses."""
+def first_tried(
+    count, space, measurer, global_size, hardware, journal, sampler=None, seed=0, exhaustive=False
+):
+    """The first candidates of a search, in the order that the sampler chooses."""
     from autotune.search.study import Search  # Optuna must not be loaded before a timed first run
 
     tried = []
@@ -146,5 +148,5 @@ def first_tried(count, space, measurer, global_size, hardware, journal, sampler=
         on_trial=note,
     )
     with contextlib.suppress(Enough):
-        search.run(exhaustive=True)
+        search.run(exhaustive=exhaustive)
     return tried

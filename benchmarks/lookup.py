@@ -1,8 +1,8 @@
 """What a lookup costs, beside Kernel Tuner's TuneResults.get_best_config."""
 
+import functools
 import json
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -35,6 +35,13 @@ print(imported - began, time.perf_counter() - built)
 
 def each_us(statement, number=100_000, **names):
     return min(timeit.repeat(statement, globals=names, number=number, repeat=7)) / number * 1e6
+
+
+def mean_us(look, sizes):
+    began = time.perf_counter()
+    for size in sizes:
+        look(size)
+    return (time.perf_counter() - began) / len(sizes) * 1e6
 
 
 def peer_results(sizes):
@@ -85,21 +92,16 @@ def main():
         ]
         import_s, first_s = np.median([list(map(float, run.split())) for run in runs], axis=0)
         ours_us = each_us("look(kernel, size)", look=best_local_size, kernel=kernel, size=size)
-        peer_us = each_us(
-            "look('card', size)",
-            100_000 // count,
-            look=peer_results(sizes).get_best_config,
-            size=size,
-        )
-        new_us = []
-        for other in chance.sample(grid, 2000):
-            began = time.perf_counter()
-            best_local_size(kernel, other)
-            new_us.append((time.perf_counter() - began) * 1e6)
+        peer = peer_results(sizes).get_best_config
+        peer_us = each_us("look('card', size)", 100_000 // count, look=peer, size=size)
+        memo_us = each_us("look('card', size)", look=functools.cache(peer), size=size)
+        others = chance.sample(grid, 2000)
+        new_us = mean_us(functools.partial(best_local_size, kernel), others)
+        peer_new_us = mean_us(functools.partial(peer, "card"), others[:200])
         print(
-            f"{count:>6} entries: repeated {ours_us:.3f} µs ({ours_us / plain_us:.1f} plain calls), "
-            f"peer {peer_us:.1f} µs ({peer_us / ours_us:.0f}×); new size median {statistics.median(new_us):.0f} µs, "
-            f"mean {statistics.mean(new_us):.0f} µs; first {first_s * 1e3:.1f} ms; import {import_s * 1e3:.1f} ms"
+            f"{count:>6} entries: repeated {ours_us:.3f} µs, peer {peer_us:.1f} µs, or {memo_us:.3f} µs "
+            f"behind functools.cache; new size {new_us:.0f} µs, peer {peer_new_us:.0f} µs; "
+            f"first {first_s * 1e3:.1f} ms; import {import_s * 1e3:.1f} ms"
         )
 
 

@@ -54,7 +54,15 @@ def per_trial():
     trials = [Trial(space[index], "ok", (time_us,)) for index, time_us in enumerate(noise.tolist())]
     for count in (60, len(space)):
         with tempfile.TemporaryDirectory() as folder:
-            run = partial(first_tried, count, space, RecordedMeasurer(trials), whole, HARDWARE)
+            run = partial(
+                first_tried,
+                count,
+                space,
+                RecordedMeasurer(trials),
+                whole,
+                HARDWARE,
+                exhaustive=True,
+            )
             seconds = timed(partial(run, FileJournal(Path(folder, "journal"))))[1]
         print(
             f"{count:,} trials among {len(space):,} sizes, journal included: {seconds / count * 1e3:.2f} ms each"

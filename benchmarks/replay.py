@@ -1,5 +1,8 @@
 """Replays the search over recorded reports: the best time among the first N distinct candidates,
-as a share of the best there is, averaged over seeds; then the mean and the worst over problems."""
+as a share of the best there is, averaged over seeds; then the mean and the worst over problems.
+
+Each tuner is told N. Ours stops sooner if its own rule says so.
+"""
 
 import argparse
 import json
@@ -96,6 +99,8 @@ def with_kernel_tuner(strategy):
         }
         head = {"device_name": "replay", "kernel_name": "k", "problem_size": landscape.global_size}
         head |= {"tune_params_keys": names, "tune_params": values, "objective": "time"}
+        # Its usual 20 would spend all of a small budget on the first, random generation.
+        population = int(np.clip(count // 4, 4, 20))
         random.seed(seed)
         np.random.seed(seed)
         with tempfile.TemporaryDirectory() as folder, common.silence():
@@ -104,7 +109,7 @@ def with_kernel_tuner(strategy):
             results, _ = kernel_tuner.tune_kernel(
                 "k", "__kernel void k() {}", landscape.global_size, [], values, lang="OpenCL",
                 restrictions=allowed, cache=str(path), simulation_mode=True, strategy=strategy,
-                strategy_options={"max_fevals": min(max(count, 40), len(points))}, quiet=True,
+                strategy_options={"max_fevals": min(count, len(points)), "popsize": population, "maxiter": 10 * count}, quiet=True,
             )  # fmt: skip
         tried = dict.fromkeys(tuple(result[name] for name in names) for result in results)
         return [points[point] for point in tried if point in points]
@@ -124,8 +129,10 @@ PEERS = {
 def shares(order, landscape, after, seeds):
     best_us, runs = min(landscape.medians_us.values()), []
     for seed in range(seeds):
-        times = [landscape.medians_us.get(c, np.inf) for c in order(landscape, max(after), seed)]
-        runs.append([best_us / min(times[:count]) for count in after])
+        tried = [order(landscape, count, seed)[:count] for count in after]
+        runs.append(
+            [best_us / min(landscape.medians_us.get(c, np.inf) for c in own) for own in tried]
+        )
     return np.mean(runs, axis=0)
 
 

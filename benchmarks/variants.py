@@ -1,5 +1,5 @@
 """Macros and local size together, on the register-tiled matrix product, against Kernel Tuner's
-genetic_algorithm with its default settings. Each run is a fresh process."""
+genetic_algorithm with its default settings. Each run is a fresh process with empty caches."""
 
 import argparse
 import statistics
@@ -70,13 +70,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     parser.add_argument("-n", type=int, default=1536)
-    parser.add_argument("--runs", type=int, default=4, help="of our tuner")
-    parser.add_argument("--peer-runs", type=int, default=1)
+    parser.add_argument("--runs", type=int, default=10, help="of each tuner")
+    parser.add_argument("--peer-runs", type=int, help="fewer for the peer, to save time")
     options = parser.parse_args()
     n, device = options.n, options.device
     legal = common.apart(list_legal, n, device)
     ours = [common.apart(run_ours, n, device, seed) for seed in range(options.runs)]
-    peer = [common.apart(run_peer, n, device, legal) for _ in range(options.peer_runs)]
+    peer = [
+        common.apart(run_peer, n, device, legal) for _ in range(options.peer_runs or options.runs)
+    ]
 
     judge, problem = common.judge_of(device), product(n)
     args = judge.upload(problem.args)
