@@ -62,6 +62,8 @@ class EarlierRuns:
         """False if lookups would not hand it out, however it does in this run."""
         if not self.went_wrong:
             return True
+        if candidate.is_default:  # the driver may choose a size that went wrong
+            return False
         evidence = self._evidence(self._own, self._listing.problem.macros_for(candidate))
         return evidence.accepts(candidate.local_size, self._global_size, arguments)
 

@@ -21,9 +21,7 @@ class Setup:
     named: Candidate | None = None  # the size that the user named as right
     hints: Sequence[Candidate] = ()
     loose_ends: Sequence[Candidate] = ()  # what earlier runs that went wrong left to be tried
-    accepts: Callable[[Candidate], bool] = lambda candidate: (
-        True
-    )  # no earlier run speaks against it
+    accepts: Callable[[Candidate], bool] = lambda _: True  # no earlier run speaks against it
     group_aware: bool = False  # as far as is known before the run
     has_reference_values: bool = False
     limits_sizes: bool = False  # the problem has `where` or `local_sizes`

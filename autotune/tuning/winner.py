@@ -48,8 +48,6 @@ def _hold_finals(
     unchecked = [c for c in (*contenders, default) if c and not measurer.has_checked(c)]
     if not all(search.check(candidate).right for candidate in unchecked):
         return None
-    doubted = default in unproven or any(trial.harmful for trial in search.trials.values())
-    needs_size = setup.follows_size or setup.limits_sizes or doubted
     standings = finals.decide(
         measurer,
         contenders,
@@ -57,7 +55,7 @@ def _hold_finals(
         incumbents=setup.incumbents,
         splits=[c for c in contenders if search.trials[c].is_split],
         driver_choice=setup.driver_choice,
-        default_may_win=not needs_size,
+        default_may_win=_default_may_win(setup, search, unproven),
         allowance_s=allowance_s,
     )
     failures = len(measurer.failures)
@@ -66,6 +64,16 @@ def _hold_finals(
     search.sync()
     sound = standings and all(map(is_right, standings.samples_us))
     return standings if sound and failures == len(measurer.failures) else None
+
+
+def _default_may_win(setup: Setup, search: Search, unproven: Collection[Candidate]) -> bool:
+    default = search.trials.get(setup.default) if setup.default else None
+    if not default or setup.follows_size or setup.limits_sizes:
+        return False
+    if default.candidate in unproven or (setup.same_bits and default.other_bits):
+        return False
+    went_wrong = any(trial.harmful for trial in search.trials.values())
+    return not went_wrong and setup.accepts(default.candidate)
 
 
 def _contenders(setup: Setup, search: Search, unproven: Collection[Candidate]) -> list[Candidate]:
