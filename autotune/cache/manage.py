@@ -4,7 +4,6 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -90,10 +89,13 @@ def remove(
             and is_called(device, name, entry.traits.get("compute_units"))
         )
 
+    def spared(cache: DeviceCache, entries: Sequence[Entry]) -> list[Entry]:
+        return [entry for entry in entries if not is_doomed(cache, entry)]
+
     count = 0
     for cache in caches:
-        if found := sum(map(doomed := partial(is_doomed, cache), cache.entries)):
-            store.update(cache, lambda old, doomed=doomed: list(filterfalse(doomed, old)))  # type: ignore[misc]
+        if found := sum(is_doomed(cache, entry) for entry in cache.entries):
+            store.update(cache, partial(spared, cache))
             count += found
     if not (names or device or global_size):
         for folder in (binaries.folder(), store.journals_dir()):

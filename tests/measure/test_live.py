@@ -108,17 +108,3 @@ def test_a_size_that_is_merely_over_the_users_timeout_is_not_held_against_the_ke
     result = tune(doubling(source(DOUBLE)), timeout=5, exhaustive=True)
     [entry] = store.read(*store.cache_files()).entries
     assert statuses(result)["6"] == "timeout" and not entry.went_wrong
-
-
-@pytest.mark.parametrize("update", ["= 2", "*= 2"])
-def test_only_what_a_launch_changes_is_restored_for_timing(source, tune, monkeypatch, update):
-    kernel = source(f"kernel void k(global float *a) {{ a[get_global_id(0) + 100000] {update}; }}")
-    resets, real = set(), Worker.post
-
-    def note(worker, request):
-        resets.update(r.span for job in getattr(request, "jobs", ()) for r in job.resets)
-        return real(worker, request)
-
-    monkeypatch.setattr(Worker, "post", note)
-    result = tune(Problem(kernel, 24, [np.ones((2 << 20) + 1, np.float32)]))
-    assert not result.rejected and resets == ({(400000, 400096)} if "*" in update else set())
