@@ -54,6 +54,10 @@ def test_the_default_wins_only_where_it_is_measurably_faster():
     } == {DEFAULT}
 
 
+def test_a_default_that_is_not_safe_never_wins():
+    assert {v.winner for v in all_standings({A: 100, B: 120, C: 120, DEFAULT: 50})} == {A}
+
+
 def test_a_winner_is_never_slower_than_a_safe_default():
     for seed in range(40):
         for named in (None, A):
@@ -85,4 +89,6 @@ def test_on_a_busy_machine_the_finals_go_on_until_they_can_tell():
 
 
 def test_noise_that_hides_all_is_no_result():
-    assert sum(busy(3e6, 1, seed).noisy for seed in range(30)) >= 25
+    runs = [run for seed in range(30) if (run := busy(3e6, 1, seed)).noisy]
+    assert len(runs) >= 25
+    assert B in {run.winner for run in runs}  # the best guess, not the size that breaks ties
