@@ -91,4 +91,4 @@ def test_on_a_busy_machine_the_finals_go_on_until_they_can_tell():
 def test_noise_that_hides_all_is_no_result():
     runs = [run for seed in range(30) if (run := busy(3e6, 1, seed)).noisy]
     assert len(runs) >= 25
-    assert B in {run.winner for run in runs}  # the best guess, not the size that breaks ties
+    assert sum(run.winner == B for run in runs) >= 8  # the best guess, not what breaks ties
