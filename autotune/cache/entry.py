@@ -101,6 +101,7 @@ class Entry:
     multiple: int
     local_bytes: int
     complete: bool
+    noisy: bool  # the reason that it is not complete
     tuned_at: str
 
     @property

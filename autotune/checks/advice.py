@@ -66,9 +66,9 @@ def sizes_disagree(
     )
 
 
-def sizes_disagree_on_varied_data(sizes: Sequence[Size], reason: str) -> str:
+def sizes_disagree_on_varied_data(pair: Sequence[Candidate], reason: str) -> str:
     return (
-        f"Local sizes disagree: {' and '.join(map(format_size, sizes))} give the same output "
+        f"Local sizes disagree: {' and '.join(map(str, pair))} give the same output "
         f"on your data, but not on a variation of it ({reason}). Nothing says which is right, so "
         "no size was stored. Name a local size that you know to be right (--reference SIZE, or "
         "reference=SIZE in Python), leave wrong sizes out with `where`, or tune on data that "

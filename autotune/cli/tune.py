@@ -96,7 +96,7 @@ def tune(
     batch = Batch(device, how, reports, _Terminal(exhaustive, quiet=as_json))
     try:
         for path in paths:
-            for problem in load(path, flags, batch.only_device):
+            for problem in load(path, flags, batch.named_device):
                 batch.tune(problem)
     finally:  # what is finished is reported, even after Ctrl-C
         if batch.done:

@@ -18,9 +18,16 @@ _SLOW_LAUNCH_US = 20_000  # restoring then costs less than the launches that mig
 
 
 def adopt(
-    candidate: Candidate, launcher: Launcher, recovery: Recovery, clear_outputs: bool
+    candidate: Candidate,
+    launcher: Launcher,
+    recovery: Recovery,
+    clear_outputs: bool,
+    same_work: bool,
 ) -> tuple[Output, Fault | None]:
-    """It must change something, and do the same twice. With a fault, it is not adopted."""
+    """It must change something, and do the same twice. With a fault, it is not adopted.
+
+    `same_work` says that all candidates run the same code on the same work-items.
+    """
     reference = launcher.reference
     output, fault = launcher.check(candidate)
     if clear_outputs and not (fault or output.changed):
@@ -43,10 +50,10 @@ def adopt(
         return output, replace(fault, reason=f"disagrees with itself: {fault.reason}")
     launcher.exact_outputs = {output.bits} & {first_bits}
     launcher.set_time_limits(candidate, output.time_us)
-    # Only a kernel that can tell sizes apart needs poison, and then in all of its output.
-    is_slow = launcher.is_blind and output.time_us > _SLOW_LAUNCH_US
+    # A candidate that may leave work out needs poison, and in all of its output.
+    is_slow = same_work and output.time_us > _SLOW_LAUNCH_US
     if _has_fixed_outputs(launcher) and not is_slow:
-        if launcher.is_blind:
+        if same_work:
             launcher.checker.find_spans(launcher.invocation(candidate))
         launcher.checker.overwrites = _overwrites(candidate, launcher, recovery)
     return output, None

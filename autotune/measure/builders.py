@@ -45,8 +45,7 @@ class Builders(contextlib.ExitStack):
             self._workers.append(worker)
 
     @property
-    def count(self) -> int:
-        """Of those that are idle."""
+    def idle(self) -> int:
         return max(1, len(self._workers) - len(self._busy))
 
     def is_building(self, key: BuildKey) -> bool:

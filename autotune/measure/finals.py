@@ -6,6 +6,7 @@ the winner also counts towards its gain.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 from autotune.candidate import Candidate
@@ -15,7 +16,7 @@ from autotune.measure.statistics import LEAST_ROUNDS, TIE, Ratio, ratio
 
 _FAR_SLOWER = 1.25
 _NOISE_PATIENCE_S, _NOISE_PATIENCE_RATIO = 3.0, 4.5  # or that many times the usual finals
-_OTHER_LAUNCH_RATIO = 1.1  # a default so much faster is not the launch that the driver named
+_OTHER_LAUNCH_RATIO = 1.03  # a default surely so far off is not the launch that the driver named
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,25 @@ class _Final:
     driver_choice: Candidate | None
     default_may_win: bool
 
+    @cached_property
+    def default_twin(self) -> Candidate | None:
+        """The driver's own size, unless the samples show that the default is another launch."""
+        default, named = self.default, self.driver_choice
+        if default not in self.samples or named not in self.samples:
+            return None
+        over = self.over(named, default)
+        return None if max(over.low, 1 / over.high) > _OTHER_LAUNCH_RATIO else named
+
+    @property
+    def fallback(self) -> Candidate | None:
+        """What wins if the default is fastest. Its twin comes first, as a size cannot change."""
+        is_safe = self.default_may_win and self.default in self.samples
+        return self.default_twin or (self.default if is_safe else None)
+
     @property
     def rivals(self) -> list[Candidate]:
-        """All that may win. The driver's own size stands for the default: it cannot change."""
-        default, named = self.default, self.driver_choice
-        if not (default and default in self.samples and self.default_may_win):
-            return list(self.finalists)
-        is_named = named in self.samples and self.over(named, default).low < _OTHER_LAUNCH_RATIO
-        return [*self.finalists, *[default] * (not is_named)]
+        """All that may win."""
+        return list(dict.fromkeys(filter(None, [*self.finalists, self.fallback])))
 
     @property
     def fastest(self) -> Candidate:
@@ -106,18 +118,15 @@ class _Final:
         if winner in splits:
             singles = (rival for rival in self.rivals if rival not in splits)
             winner = next((single for single in singles if not self.beats(winner, single)), winner)
-        default, named = self.default, self.driver_choice
-        if default in self.samples and named in self.samples and not self.beats(winner, default):
-            winner = named
+        if self.default and self.default_twin and not self.beats(winner, self.default):
+            winner = self.default_twin
         return self.no_slower_than_default(winner)
 
     def no_slower_than_default(self, winner: Candidate) -> Candidate:
-        default, named = self.default, self.driver_choice
-        if default not in self.samples:
+        if not (self.default and self.fallback):
             return winner
-        if self.median_us(winner) <= self.median_us(default) * (1 + TIE):
-            return winner
-        return default if default in self.rivals else named if named in self.samples else winner
+        is_slower = self.median_us(winner) > self.median_us(self.default) * (1 + TIE)
+        return self.fallback if is_slower else winner
 
     def is_in_doubt(self, winner: Candidate) -> bool:
         """The samples leave open that another is far faster."""
@@ -128,9 +137,10 @@ class _Final:
         samples, default, speedup = self.samples, self.default, None
         if default in samples:
             speedup = self.over(default, winner)
-            if winner == self.driver_choice and speedup.high * _OTHER_LAUNCH_RATIO > 1:
-                # The very same launch, so any difference is chance.
-                samples = samples | {default: samples[winner]}
+            if winner == self.default_twin:  # both rows time one launch, so they differ by chance
+                samples = samples | dict.fromkeys(
+                    [winner, default], samples[winner] + samples[default]
+                )
                 speedup = Ratio(1, min(speedup.low, 1), max(speedup.high, 1))
         return Standings(winner, tied, samples, speedup, noisy)
 

@@ -42,12 +42,10 @@ class Launcher:
         timeout_s: float | None,
         cold: bool,
         seed: int,
-        is_blind: bool = False,
     ) -> None:
         """`example` is a candidate that builds, whose arguments the user's reference must fit."""
         self.session, self.example, self.driver_choice = session, example, driver_choice
         self.timeout_s, self.cold, self._random = timeout_s, cold, random.Random(seed)
-        self.is_blind = is_blind
         self.history: dict[Candidate, None] = {}  # what this worker has run, in order
         self.took_s: dict[Candidate, float] = {}  # the last checked launch, all included
         # What the reference launch leaves, from each start. Empty unless it repeats bit for bit.

@@ -38,12 +38,13 @@ class LiveMeasurer:
         beyond_kernel_limit: bool,
         excluded: Collection[Candidate],
         clear_outputs: bool = False,
+        is_blind: bool = False,
     ) -> None:
         """The problem leaves `excluded` out, so if one of those differs, it is the wrong one.
 
         `clear_outputs` is for arguments whose outputs may already hold the result.
         """
-        self._clear_outputs = clear_outputs
+        self._clear_outputs, self._is_blind = clear_outputs, is_blind
         self._launcher, self._builders, self._recovery = launcher, builders, Recovery(launcher)
         self._session, self._problem = launcher.session, launcher.session.problem
         self._beyond_kernel_limit, self._excluded = beyond_kernel_limit, excluded
@@ -58,7 +59,7 @@ class LiveMeasurer:
 
     @property
     def builders(self) -> int:
-        return self._builders.count
+        return self._builders.idle
 
     def clock_s(self) -> float:
         return time.perf_counter()
@@ -190,7 +191,10 @@ class LiveMeasurer:
             if fault and not fault.overran:
                 self._confirm(candidate, fault, reference)
         else:
-            output, fault = adopt(candidate, self._launcher, self._recovery, self._clear_outputs)
+            same_work = self._is_blind and not self._problem.parameters
+            output, fault = adopt(
+                candidate, self._launcher, self._recovery, self._clear_outputs, same_work
+            )
         # On a CPU, an overrun that reached other memory would have crashed.
         if fault and fault.escaped and self._session.device.type != "cpu":
             self._recovery.retire_worker()
@@ -198,8 +202,9 @@ class LiveMeasurer:
 
     def _confirm(self, candidate: Candidate, fault: Fault, reference: Candidate) -> None:
         """Raise unless the fault is the candidate's own, and we know which of the two is right."""
-        launcher = self._launcher
-        if candidate in self._excluded:
+        launcher, pads = self._launcher, self._problem.pads
+        lacks_bounds_check = self._is_blind and pads(candidate) and not pads(reference)
+        if candidate in self._excluded or lacks_bounds_check:
             fault = replace(fault, certain=True)
         sizes = [launcher.sized(each).local_size for each in (reference, candidate)]
         if not confirm_fault(

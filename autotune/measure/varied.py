@@ -64,8 +64,9 @@ class VariedCheck:
         # A later variation may have shown which of two sizes is wrong.
         for one, other, fault in self._disputes:
             if one not in self._wrong and other not in self._wrong:
-                pair = [self._size(one), self._size(other)]
-                raise Disagreement(advice.sizes_disagree_on_varied_data(pair, fault.reason), pair)
+                pair = [self._launcher.sized(one), self._launcher.sized(other)]
+                message = advice.sizes_disagree_on_varied_data(pair, fault.reason)
+                raise Disagreement(message, list(map(self._size, pair)))
         untested = set(sizes) if self._is_flat and not tested else self._variations.unserved
         self._unproven.update(c for c in self._candidates if self._size(c) in untested)
         if self._reference.is_named:

@@ -96,7 +96,9 @@ def _from_python(path: Path, flags: Flags, device: DeviceInfo | None) -> Iterato
         takes = inspect.signature(make).parameters if callable(make) else {}
         if "device_type" in takes:
             kind = "shared" if not device else "cpu" if device.type == "cpu" else "gpu"
-            keywords.setdefault("device_type", kind)
+            keywords["device_type"] = kind = str(keywords.get("device_type", kind)).lower()
+            if kind not in ("gpu", "cpu", "shared"):
+                raise ProblemError(f"device_type must be gpu, cpu or shared, but got {kind}.")
         if unknown := [name for name in keywords if name not in takes]:
             raise ProblemError(
                 f"{path.name} has no setting {unknown[0]}. The settings are the parameters of its "

@@ -25,9 +25,13 @@ def find_device(choice: str | None) -> DeviceInfo:
         return worker.open(choice)
 
 
+def is_all(choice: str | None) -> bool:
+    return (choice or "").lower() == "all"
+
+
 def choose_devices(choice: str | None) -> list[list[DeviceInfo]]:
     """Groups that share no hardware. Within a group, devices must take turns."""
-    if choice is None or choice.lower() != "all":
+    if not is_all(choice):
         return [[find_device(choice)]]
     with lease() as worker:
         return group_by_hardware(worker.ask(ListDevices()))

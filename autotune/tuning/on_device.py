@@ -33,7 +33,6 @@ def run_on_device(session: Session, builders: Builders, settings: Settings) -> R
         timeout_s=settings.timeout,
         cold=settings.cold,
         seed=settings.seed,
-        is_blind=not listing.group_use.group_aware,
     )
     blank, earlier = blank_entry(listing, launcher), EarlierRuns(listing)
     setup = prepare(listing, earlier, blank.arguments, settings.for_program)
@@ -44,6 +43,7 @@ def run_on_device(session: Session, builders: Builders, settings: Settings) -> R
         settings.beyond_kernel_limit,
         excluded,
         clear_outputs=settings.for_program,
+        is_blind=not setup.group_aware,
     )
     device, result = session.device, None
 

@@ -14,7 +14,8 @@ _LEADERS = 8  # the fastest candidates, which are built for this if another run 
 def prove_sizes(setup: Setup, measurer: Measurer, search: Search) -> frozenset[Candidate]:
     """Returns those that were right on the user's data, and yet are not to be relied on."""
     unproven = _prove_padding(setup, measurer, search)
-    if not is_group_aware(setup, search.trials.values()):
+    # Like a size, a macro may leave out work that this data does not show.
+    if not (is_group_aware(setup, search.trials.values()) or setup.space.parameters):
         return frozenset(unproven)
     right = sorted(eligible(setup, search.trials.values(), unproven), key=lambda t: t.median_us)
     chosen = _worth_proving([trial.candidate for trial in right], measurer)

@@ -12,6 +12,7 @@ import autotune
 from autotune.cache import manage
 from autotune.capturing import schedule
 from autotune.capturing.record import TOO_LIGHT, Selection
+from autotune.capturing.savings import as_tuned
 from tests.capturing.support import stored
 
 ROOT = "kernel void root(global const float *x, global float *y) { y[get_global_id(0)] = sqrt(x[get_global_id(0)]); }"
@@ -212,3 +213,13 @@ def test_a_binary_is_refused_only_to_a_library_that_builds_it_again(app, tmp_pat
     assert "source is unknown" in program.run(env=env).notes["root"]
     program.tune(env=env)
     assert bool(stored()) == rebuilt == ("unknown" not in program.run(env=env).notes["root"])
+
+
+def test_a_noisy_run_is_reported_and_tuned_again(captured, monkeypatch):
+    records = with_times(captured(BOTH), 5, 1000)
+    with monkeypatch.context() as patch:
+        patch.setattr("autotune.measure.finals._FAR_SLOWER", 0)
+        patch.setattr("autotune.measure.finals.MOST_ROUNDS", 0)
+        plan = tune(records)
+    assert "too noisy" in as_tuned(records, plan.results)[0].note
+    assert list(tune(records).results) == records[1:]

@@ -92,3 +92,14 @@ def test_noise_that_hides_all_is_no_result():
     runs = [run for seed in range(30) if (run := busy(3e6, 1, seed)).noisy]
     assert len(runs) >= 25
     assert sum(run.winner == B for run in runs) >= 8  # the best guess, not what breaks ties
+
+
+@pytest.mark.parametrize("default_may_win", [False, True])
+@pytest.mark.parametrize(("named_us", "other_us"), [(108, 99), (120, 100), (150, 102)])
+def test_a_size_that_the_driver_named_wrongly_does_not_stand_for_the_default(
+    named_us, other_us, default_may_win
+):
+    how = {"incumbents": [A], "driver_choice": A, "default_may_win": default_may_win}
+    for standings in all_standings({A: named_us, B: other_us, C: 200, DEFAULT: 100}, **how):
+        assert standings.winner == (DEFAULT if default_may_win and other_us > 100 else B)
+        assert not standings.noisy

@@ -34,7 +34,7 @@ def test_bundled_problems_meet_their_references(tune, name, settings):
         (CARD, {}, (7680, 4320)),
         (replace(CARD, type="cpu"), {}, (1920, 1080)),
         (None, {}, (3840, 2160)),
-        (CARD, {"device_type": "shared"}, (3840, 2160)),
+        (CARD, {"device_type": "Shared"}, (3840, 2160)),
     ],
 )
 def test_a_bundled_problem_suits_its_size_to_the_device(device, keywords, size):
