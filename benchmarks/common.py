@@ -3,13 +3,17 @@
 import contextlib
 import functools
 import io
+import math
 import multiprocessing
 import os
 import random
 import statistics
 import tempfile
+import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -34,6 +38,45 @@ def apart(function, *args):
 
 
 _scratch = contextlib.ExitStack()
+
+
+class Leader(NamedTuple):
+    candidate: Any
+    time_us: float  # by the tuner's own measurement
+    after_s: float
+
+
+class Run:
+    """One tuner on one problem, from the moment that this is made until `finish`."""
+
+    def __init__(self):
+        self.began, self.leaders = time.time(), []
+
+    def note(self, candidate, time_us, at=None):
+        """The tuner has timed it. If it is the best so far, it is the pick for now."""
+        if not self.leaders or time_us < self.leaders[-1].time_us:
+            self.leaders.append(Leader(candidate, time_us, (at or time.time()) - self.began))
+
+    def note_kernel_tuner(self, results, candidate_of):
+        for result in results:
+            if isinstance(result.get("time"), float):
+                at = datetime.fromisoformat(result["timestamp"]).timestamp()
+                self.note(candidate_of(result), 1e3 * result["time"], at)
+
+    @property
+    def leader(self):
+        return self.leaders[-1].candidate
+
+    def finish(self, pick):
+        self.seconds, self.pick = time.time() - self.began, pick
+        return self
+
+    def seconds_to(self, goal_us, judged_us):
+        """Until it first had a pick that the judge finds within 1% of the goal."""
+        picks = [(each.candidate, each.after_s) for each in self.leaders]
+        picks.append((self.pick, self.seconds))
+        good = (at for pick, at in picks if judged_us.get(pick, math.inf) <= 1.01 * goal_us)
+        return min(good, default=math.inf)
 
 
 @contextlib.contextmanager

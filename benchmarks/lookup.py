@@ -2,10 +2,10 @@
 
 import functools
 import json
+import os
 import random
 import subprocess
 import sys
-import tempfile
 import time
 import timeit
 from dataclasses import replace
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
+from kernel_tuner.integration import TuneResults
 
 import autotune
 from autotune import best_local_size
@@ -31,6 +32,14 @@ built = time.perf_counter()
 assert best_local_size(kernel, (1280, 720))
 print(imported - began, time.perf_counter() - built)
 """
+FRESH_PEER = """
+import sys, time, pyopencl
+began = time.perf_counter()
+from kernel_tuner.integration import TuneResults
+imported = time.perf_counter()
+assert TuneResults(sys.argv[1]).get_best_config("card", (1280, 720))
+print(imported - began, time.perf_counter() - imported)
+"""
 
 
 def each_us(statement, number=100_000, **names):
@@ -44,9 +53,14 @@ def mean_us(look, sizes):
     return (time.perf_counter() - began) / len(sizes) * 1e6
 
 
-def peer_results(sizes):
-    from kernel_tuner.integration import TuneResults
+def fresh_ms(script, path):
+    """The import, and the first lookup."""
+    command = [sys.executable, "-Wignore", "-c", script, path]
+    runs = [list(map(float, subprocess.check_output(command).split())) for _ in range(7)]
+    return 1e3 * np.median(runs, axis=0)
 
+
+def write_peer_results(sizes):
     data = [
         {
             "device_name": "card",
@@ -63,9 +77,9 @@ def peer_results(sizes):
         "objective": "time",
     }
     meta |= {"objective_higher_is_better": False, "tunable_parameters": ["block_size_x"]}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "results.json").write_text(json.dumps(meta | {"data": data}))
-        return TuneResults(str(Path(folder, "results.json")))
+    path = Path(os.environ["XDG_CACHE_HOME"], "results.json")
+    path.write_text(json.dumps(meta | {"data": data}))
+    return str(path)
 
 
 def main():
@@ -86,13 +100,10 @@ def main():
         store.update(
             cache, lambda _, sizes=sizes: [replace(cache.entries[0], global_size=s) for s in sizes]
         )
-        runs = [
-            subprocess.check_output([sys.executable, "-Wignore", "-c", FRESH, problem.kernel.path])
-            for _ in range(7)
-        ]
-        import_s, first_s = np.median([list(map(float, run.split())) for run in runs], axis=0)
+        import_ms, first_ms = fresh_ms(FRESH, problem.kernel.path)
+        peer_import_ms, peer_first_ms = fresh_ms(FRESH_PEER, results := write_peer_results(sizes))
         ours_us = each_us("look(kernel, size)", look=best_local_size, kernel=kernel, size=size)
-        peer = peer_results(sizes).get_best_config
+        peer = TuneResults(results).get_best_config
         peer_us = each_us("look('card', size)", 100_000 // count, look=peer, size=size)
         memo_us = each_us("look('card', size)", look=functools.cache(peer), size=size)
         others = chance.sample(grid, 2000)
@@ -101,7 +112,8 @@ def main():
         print(
             f"{count:>6} entries: repeated {ours_us:.3f} µs, peer {peer_us:.1f} µs, or {memo_us:.3f} µs "
             f"behind functools.cache; new size {new_us:.0f} µs, peer {peer_new_us:.0f} µs; "
-            f"first {first_s * 1e3:.1f} ms; import {import_s * 1e3:.1f} ms"
+            f"first {first_ms:.1f} ms, peer {peer_first_ms:.1f} ms; "
+            f"import {import_ms:.0f} ms, peer {peer_import_ms:.0f} ms"
         )
 
 

@@ -11,13 +11,13 @@ KERNELS = Path(__file__).with_name("kernels")
 
 SIZES = {  # on a GPU, on a CPU
     "yuv_to_rgb": ((7680, 4320), (1920, 1080)),
-    "median": ((5120, 2880), (1280, 720)),
+    "median": ((4096, 4096), (1024, 1024)),
     "shrink": ((2400, 1800), (600, 450)),
     "to_soa": ((24, 1_260_000), (24, 63_000)),
     "correlate": ((1800, 1440), (360, 240)),
     "project": ((240, 200, 180), (60, 50, 36)),
     "pool3d": ((180, 160, 150), (90, 60, 40)),
-    "search": ((4_324_320,), (110_880,)),
+    "search": ((1 << 22,), (1 << 17,)),
     "axpy": ((1_663_200,), (1_663_200,)),
     "gravity": ((221_760,), (5040,)),
     "ripples": ((2560, 1440), (320, 180)),
@@ -53,7 +53,3 @@ def make(name, cpu=False, buffer_mb=0):
         length = max(len(array), (buffer_mb << 20) // array.itemsize)
         args[place] = np.resize(array, length) if array.any() else np.zeros(length, array.dtype)
     return autotune.Problem(autotune.Source(KERNELS / f"{name}.cl"), size, args)
-
-
-def problems(cpu=False, names=tuple(SIZES)):
-    return [make(name, cpu) for name in np.ravel(names).tolist()]

@@ -63,6 +63,11 @@ def landscapes(files):
             yield Landscape(f"{kernel} {whole} on {device}", size, hardware, trials, medians)
 
 
+def population(count):
+    """The peers' usual 10 to 50 random starts would be all of a small budget."""
+    return int(np.clip(count // 4, 4, 20))
+
+
 def with_sampler(make_sampler):
     def order(landscape, count, seed):
         space, measurer = (
@@ -76,7 +81,7 @@ def with_sampler(make_sampler):
             landscape.global_size,
             landscape.hardware,
             Journal(),
-            make_sampler(seed),
+            make_sampler(count, seed),
             seed,
         )
 
@@ -99,8 +104,6 @@ def with_kernel_tuner(strategy):
         }
         head = {"device_name": "replay", "kernel_name": "k", "problem_size": landscape.global_size}
         head |= {"tune_params_keys": names, "tune_params": values, "objective": "time"}
-        # Its usual 20 would spend all of a small budget on the first, random generation.
-        population = int(np.clip(count // 4, 4, 20))
         random.seed(seed)
         np.random.seed(seed)
         with tempfile.TemporaryDirectory() as folder, common.silence():
@@ -109,7 +112,7 @@ def with_kernel_tuner(strategy):
             results, _ = kernel_tuner.tune_kernel(
                 "k", "__kernel void k() {}", landscape.global_size, [], values, lang="OpenCL",
                 restrictions=allowed, cache=str(path), simulation_mode=True, strategy=strategy,
-                strategy_options={"max_fevals": min(count, len(points)), "popsize": population, "maxiter": 10 * count}, quiet=True,
+                strategy_options={"max_fevals": min(count, len(points)), "popsize": population(count), "maxiter": 10 * count}, quiet=True,
             )  # fmt: skip
         tried = dict.fromkeys(tuple(result[name] for name in names) for result in results)
         return [points[point] for point in tried if point in points]
@@ -118,7 +121,11 @@ def with_kernel_tuner(strategy):
 
 
 PEERS = {
-    "tpe": with_sampler(lambda seed: optuna.samplers.TPESampler(seed=seed)),
+    "tpe": with_sampler(
+        lambda count, seed: optuna.samplers.TPESampler(
+            n_startup_trials=population(count), seed=seed
+        )
+    ),
     "random": lambda landscape, _, seed: random.Random(seed).sample(
         list(landscape.trials), len(landscape.trials)
     ),
@@ -156,7 +163,7 @@ def main():
         parser.exit(1, f"{error}\n")
     summary = {}
     for name, order in {
-        "autotune": with_sampler(lambda _: None),
+        "autotune": with_sampler(lambda *_: None),
         **(PEERS if options.peers else {}),
     }.items():
         table = np.array([shares(order, p, options.after, options.seeds) for p in problems])

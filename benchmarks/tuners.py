@@ -1,12 +1,10 @@
 """The contestants. Each gets a problem and its legal sizes, and pays for its own builds and uploads.
 
-Each gives its pick, and when it had first timed each size, in seconds since the epoch.
+Each tells its `run` what it times, and returns its pick.
 """
 
 import math
 import random
-import time
-from datetime import datetime
 
 import numpy as np
 
@@ -14,39 +12,38 @@ import autotune
 from benchmarks import common
 
 
-def ours(problem, sizes, device, seed):
-    timed_at = {}
-
+def ours(run, problem, sizes, device, seed):
     def note(trial, _):
-        timed_at.setdefault(trial.candidate.local_size, time.time())
+        if trial.right:
+            run.note(trial.candidate.local_size, trial.median_us)
 
-    return autotune.tune(problem, device=device, seed=seed, progress=note).local_size, timed_at
-
-
-def bayes_opt(problem, sizes, device, seed):
-    return _kernel_tuner(problem, sizes, device, seed, strategy="bayes_opt")
+    return autotune.tune(problem, device=device, seed=seed, progress=note).local_size
 
 
-def powers_of_two(problem, sizes, device, seed):
+def bayes_opt(run, problem, sizes, device, seed):
+    """It refuses a space smaller than its first sample of 20, which brute force then searches."""
+    strategy = "bayes_opt" if len(sizes) >= 20 else "brute_force"
+    return _kernel_tuner(run, problem, sizes, device, seed, strategy=strategy)
+
+
+def powers_of_two(run, problem, sizes, device, seed):
     """Kernel Tuner's brute force, as most people use it. Nobody lists groups below a warp."""
     regular = [size for size in sizes if all(side & (side - 1) == 0 for side in size)]
     least = min(32, max(map(math.prod, regular)))
-    return _kernel_tuner(problem, [s for s in regular if math.prod(s) >= least], device, seed)
+    return _kernel_tuner(run, problem, [s for s in regular if math.prod(s) >= least], device, seed)
 
 
-def plain_loop(problem, sizes, device, seed):
+def plain_loop(run, problem, sizes, device, seed):
     """Every legal size three times, with plain pyopencl and no check."""
     judge = common.judge_of(device)
     kernel = judge.kernel(problem.kernel, args := judge.upload(problem.args))
-    times, timed_at = {}, {}
     for size in sizes:
-        times |= judge.medians_us({size: (kernel, problem.global_size, size)}, 3)
-        timed_at[size] = time.time()
+        run.note(size, judge.medians_us({size: (kernel, problem.global_size, size)}, 3)[size])
     del args
-    return min(times, key=times.get), timed_at
+    return run.leader
 
 
-def _kernel_tuner(problem, sizes, device, seed, **how):
+def _kernel_tuner(run, problem, sizes, device, seed, **how):
     import kernel_tuner
 
     random.seed(seed)
@@ -58,9 +55,8 @@ def _kernel_tuner(problem, sizes, device, seed, **how):
             code.name, code.text, problem.global_size, problem.args, values, restrictions=allowed,
             lang="OpenCL", quiet=True, **common.kernel_tuner_device(device), **how,
         )  # fmt: skip
-    timed = {tuple(r[n] for n in names): r for r in results if isinstance(r.get("time"), float)}
-    timed_at = {s: datetime.fromisoformat(r["timestamp"]).timestamp() for s, r in timed.items()}
-    return min(timed, key=lambda size: timed[size]["time"]), timed_at
+    run.note_kernel_tuner(results, lambda result: tuple(result[name] for name in names))
+    return run.leader
 
 
 TUNERS = {tuner.__name__: tuner for tuner in (ours, bayes_opt, powers_of_two, plain_loop)}
