@@ -189,6 +189,7 @@ def first_tried(
         sampler=sampler,
         seed=seed,
         on_trial=note,
+        is_plain=not (hardware.cpu or space.parameters),
     )
     with contextlib.suppress(Enough):
         search.run(exhaustive=exhaustive)

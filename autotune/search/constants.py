@@ -186,6 +186,7 @@ class Patience(NamedTuple):
     least_idle_trials: int = 12  # however slow a trial is
     most_idle_trials: int = 40  # however quick a trial is
     sweep_s: float = 0.05  # a sweep this short is cheaper than deciding what to leave out
+    plain_share: float = 0.25  # of those two times, for a plain problem
     trial_overhead_s: float = 0.0005  # of the study, for each trial
     cost_window: int = 9  # the latest trials, or builds, whose median time counts
     failure_trials: float = 0.3  # what a failure counts as, since it says nothing about speed
@@ -240,6 +241,7 @@ class Contenders(NamedTuple):
     jitter_us: float = 200  # and by this whatever the best
     share_of_search: float = 0.15  # of its time, for the race and again for the finals
     least_allowance_s: float = 0.04  # for each of the two
+    plain_allowance_s: float = 0.02  # the same for a plain problem
 
 
 class Shapes(NamedTuple):

@@ -13,8 +13,9 @@ class Stopping:
     The cheaper a trial is, the longer it pays to go on.
     """
 
-    def __init__(self, variants: int) -> None:
+    def __init__(self, variants: int, is_plain: bool = False) -> None:
         self._variants = variants
+        self._share = PATIENCE.plain_share if is_plain else 1
         self._costs_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
         self._builds_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
         self._record_us, self._leader = math.inf, -1
@@ -61,12 +62,12 @@ class Stopping:
     def is_done(self, left: int) -> bool:
         """Whether to stop, with `left` candidates untried."""
         cost_s = median(self._costs_s) if self._costs_s else math.inf
-        affordable = PATIENCE.idle_s / cost_s
+        affordable = self._share * PATIENCE.idle_s / cost_s
         patience = min(max(affordable, PATIENCE.least_idle_trials), PATIENCE.most_idle_trials)
         # Where each variant has one size, or each candidate is a build, no trial is on an old one.
         idle_variants = len(self._tried) - self._tried_at_record
         idle = self._idle_trials + idle_variants / PATIENCE.variants_per_idle_trial
-        if idle < patience or left * cost_s < PATIENCE.sweep_s:
+        if idle < patience or left * cost_s < self._share * PATIENCE.sweep_s:
             return False
         # A few variants are all worth a look; of many, more the more there are.
         digits = math.log10(10 * self._variants)

@@ -48,11 +48,13 @@ class Search:
         sampler: optuna.samplers.BaseSampler | None,
         seed: int,
         on_trial: Callable[[Trial], None],
+        is_plain: bool = False,
     ) -> None:
         """Takes up whatever the journal holds. `on_trial` hears of every measurement."""
         self._space, self._measurer = space, measurer
         self._journal, self._on_trial = journal, on_trial
-        self._stopping = Stopping(len(np.unique(space.variants_at())) if space.parameters else 1)
+        variants = len(np.unique(space.variants_at())) if space.parameters else 1
+        self._stopping = Stopping(variants, is_plain)
         ours = space, global_size, hardware, seed, Builds(space, measurer, self._stopping)
         self._sampler = StockSampler(*ours, sampler) if sampler else WorkGroupSampler(*ours)
         self._encoding = self._sampler.encoding

@@ -42,6 +42,7 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
         sampler=settings.sampler,
         seed=settings.seed,
         on_trial=on_trial,
+        is_plain=setup.is_plain,
     )
 
     # 2. Baseline: what the output should be, and what the user gets today.

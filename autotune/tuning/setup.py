@@ -34,3 +34,9 @@ class Setup:
     def incumbents(self) -> list[Candidate]:
         """What the user launches today, which the winner should be compared with fairly."""
         return [candidate for candidate in (self.driver_choice, self.named) if candidate]
+
+    @property
+    def is_plain(self) -> bool:
+        """A blind kernel's divisors on a GPU: smooth times, little noise, and no size to vet."""
+        has_more = self.space.parameters or self.pads or self.splits
+        return not (self.hardware.cpu or self.group_aware or has_more)

@@ -25,7 +25,8 @@ def choose_winner(
     unproven: Collection[Candidate],
     search_s: float,
 ) -> Standings:
-    allowance_s = max(CONTENDERS.least_allowance_s, CONTENDERS.share_of_search * search_s)
+    least_s = CONTENDERS.plain_allowance_s if setup.is_plain else CONTENDERS.least_allowance_s
+    allowance_s = max(least_s, CONTENDERS.share_of_search * search_s)
     while not (standings := _hold_finals(setup, measurer, search, unproven, allowance_s)):
         pass
     return standings

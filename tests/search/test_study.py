@@ -162,3 +162,11 @@ def test_a_grid_of_positions_is_refused_with_the_remedy():
     search, _ = searcher((48,), bowl(8), sampler=optuna.samplers.GridSampler({"x": [0]}))
     with pytest.raises(ProblemError, match="as values, not as positions"):
         search.run()
+
+
+def test_a_plain_problem_gets_fewer_idle_trials():
+    plain, other = (
+        searcher((1920, 1080), lambda _: 50.0, is_plain=is_plain)[0] for is_plain in (True, False)
+    )
+    assert plain.run() and other.run()
+    assert 12 <= len(plain.trials) < len(other.trials) / 2
