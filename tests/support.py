@@ -102,7 +102,7 @@ def entry(global_size, right, wrong="", **changes):
         went_wrong=bool(wrong), restricted=bool(wrong), default_wins=False, default_us=20.0,
         pad=[False] * len(global_size), kind="group-aware" if wrong else "blind", grid=False,
         follows_size=False, required=False, kernel_limit=256, multiple=32, local_bytes=0,
-        complete=True, noisy=False, tuned_at="2027-01-01T00:00:00.000+00:00",
+        complete=True, tuned_at="2027-01-01T00:00:00.000+00:00",
     )  # fmt: skip
     return replace(plain, **changes)
 

@@ -101,7 +101,6 @@ class Entry:
     multiple: int
     local_bytes: int
     complete: bool
-    noisy: bool  # the reason that it is not complete
     tuned_at: str
 
     @property

@@ -6,14 +6,12 @@ from autotune.cache.entry import Entry
 
 VERSION = 2
 
-_OPTIONAL = {"chosen": "", "as_fast": "", "other_bits": "", "noisy": False}
-
 
 def read_entry(data: dict[str, Any], version: int) -> Entry:
     """Raises ValueError, TypeError or KeyError for anything that is not an entry."""
     if version == 1:
         _upgrade_version_1(data)
-    return Entry.from_json(_OPTIONAL | data)
+    return Entry.from_json(dict.fromkeys(["chosen", "as_fast", "other_bits"], "") | data)
 
 
 def _upgrade_version_1(data: dict[str, Any]) -> None:

@@ -179,7 +179,6 @@ class Evidence:
         """Tuning this launch of a program would tell nothing new."""
         return bool(self._objectors) or any(
             entry.time_us(passed, variant)
-            and not entry.noisy
             and (entry.arguments == arguments if self.needs_scalars(passed) else entry.arguments)
             for entry, variant in self._pairs_at.get(global_size, ())
         )

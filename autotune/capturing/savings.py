@@ -98,7 +98,7 @@ def _saving(record: Record, change: Change, before_us: float, note: str) -> Savi
 
 def _note(record: Record, change: Change, result: "Result | None") -> str:
     if result and result.noisy:
-        return "too noisy to tell: tune again on a quiet machine"
+        return "too noisy to tell: tune with --again on a quiet machine"
     if not change.reason:
         return _origin(change, ALREADY_TUNED if record.reason == ALREADY_TUNED else "stored")
     if result and (harmful := sum(trial.harmful for trial in result.rejected)):

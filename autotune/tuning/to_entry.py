@@ -57,7 +57,6 @@ def entry_for(listing: Listing) -> Entry:
         multiple=limits.multiple,
         local_bytes=device.local_bytes,
         complete=False,
-        noisy=False,
         tuned_at="",
     )
 
@@ -117,7 +116,6 @@ def finished_entry(blank: Entry, listing: Listing, setup: Setup, outcome: Outcom
         kind="group-aware" if group_aware else blank.kind,
         kernel_limit=kernel_limit,
         complete=outcome.complete and bool(right),
-        noisy=outcome.standings.noisy,
         tuned_at=now(),
     )
 
