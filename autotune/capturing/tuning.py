@@ -44,8 +44,10 @@ def tune_record(record: Record, settings: Settings, **fields: Any) -> Result:
             if not others:
                 raise
             best = others.pop(0)
-    sizes = {result.local_size, record.local_size or result.driver_choice}
-    for args in others if held and record.is_blind and len(sizes) > 1 else ():
+    # The winner may be the default launch, and then the best size is stored all the same.
+    stored = {seen.local_size for found in held for seen in found.entries[0].variants[0].seen[:1]}
+    sizes = stored | {record.local_size or result.driver_choice}
+    for args in others if record.is_blind and len(sizes) > 1 else ():
         try:
             run(args, local_sizes=list(filter(None, sizes)))
         except IdleLaunch:

@@ -16,7 +16,7 @@ from autotune.measure.statistics import LEAST_ROUNDS, TIE, Ratio, ratio
 
 _FAR_SLOWER = 1.25
 _NOISE_PATIENCE_S, _NOISE_PATIENCE_RATIO = 3.0, 4.5  # or that many times the usual finals
-_OTHER_LAUNCH_RATIO = 1.03  # a default surely so far off is not the launch that the driver named
+_OTHER_LAUNCH_RATIO = 1.1  # a default surely so far off is not the launch that the driver named
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,15 @@ class _Final:
         return None if max(over.low, 1 / over.high) > _OTHER_LAUNCH_RATIO else named
 
     @property
-    def fallback(self) -> Candidate | None:
+    def fallbacks(self) -> list[Candidate]:
         """What wins if the default is fastest. Its twin comes first, as a size cannot change."""
         is_safe = self.default_may_win and self.default in self.samples
-        return self.default_twin or (self.default if is_safe else None)
+        return [c for c in (self.default_twin, self.default if is_safe else None) if c]
 
     @property
     def rivals(self) -> list[Candidate]:
-        """All that may win."""
-        return list(dict.fromkeys(filter(None, [*self.finalists, self.fallback])))
+        """Those that a winner must not be far behind."""
+        return [*self.finalists, *self.fallbacks[:1]]
 
     @property
     def fastest(self) -> Candidate:
@@ -118,15 +118,16 @@ class _Final:
         if winner in splits:
             singles = (rival for rival in self.rivals if rival not in splits)
             winner = next((single for single in singles if not self.beats(winner, single)), winner)
-        if self.default and self.default_twin and not self.beats(winner, self.default):
-            winner = self.default_twin
+        default, twin = self.default, self.default_twin
+        if default and twin and not (self.beats(winner, default) or self.beats(winner, twin)):
+            winner = twin
         return self.no_slower_than_default(winner)
 
     def no_slower_than_default(self, winner: Candidate) -> Candidate:
-        if not (self.default and self.fallback):
-            return winner
-        is_slower = self.median_us(winner) > self.median_us(self.default) * (1 + TIE)
-        return self.fallback if is_slower else winner
+        default = self.default
+        if default in self.samples and self.median_us(winner) > self.median_us(default) * (1 + TIE):
+            return next((each for each in self.fallbacks if not self.beats(winner, each)), winner)
+        return winner
 
     def is_in_doubt(self, winner: Candidate) -> bool:
         """The samples leave open that another is far faster."""

@@ -53,7 +53,7 @@ def test_a_size_that_leaves_out_the_zeros_is_wrong(source, tune, monkeypatch, la
     count = 1 << 20
     data = [(np.arange(count) < 100).astype(np.float32), np.zeros(count, np.float32)]
     kernel = source(with_quirk("if (size == 8 && i >= 100) return;"))
-    result = tune(Problem(kernel, count, data, local_sizes=[8, 64], reference=64), exhaustive=True)
+    result = tune(Problem(kernel, count, data, local_sizes=[8, 32], reference=32), exhaustive=True)
     assert statuses(result)["8"] == "wrong"
 
 
@@ -72,7 +72,7 @@ def dark_mask(source, update):
         1 << 19,
         args,
         parameters={"ITEMS": [1, 3]},
-        local_sizes=[64, 128],
+        local_sizes=[16, 32],
         reference={1: expected},
     )
 

@@ -1,5 +1,4 @@
 import pickle
-import random
 
 import numpy as np
 import optuna
@@ -131,12 +130,16 @@ def test_a_kernel_that_overruns_at_all_sizes_but_its_own_is_not_hopeless(source,
 def test_a_noisy_run_says_so_and_leaves_a_finished_entry_alone(
     source, tune, cache_dir, monkeypatch
 ):
-    problem, real, chance = doubling(source(DOUBLE), 6), Launcher.time, random.Random(0)
+    problem, real = doubling(source(DOUBLE), 6), Launcher.time
     assert tune(problem).complete
     before = (path := next(cache_dir.glob("*.json"))).read_text()
 
     def stalled(*call):
-        return {c: [chance.lognormvariate(1, 5) for _ in own] for c, own in real(*call).items()}
+        """Size 1 stalls in every other round, and all others in the rounds between."""
+        return {
+            c: [100.0 ** ((n + (c.local_size == (1,))) % 2) for n in range(len(own))]
+            for c, own in real(*call).items()
+        }
 
     monkeypatch.setattr(Launcher, "time", stalled)
     monkeypatch.setattr(
