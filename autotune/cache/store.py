@@ -94,7 +94,7 @@ def read(path: Path) -> DeviceCache | None:
             raise StorageError(
                 f"{path} is over {MAX_FILE_BYTES >> 20} MB. It is left as it is. Move it away."
             )
-        data = json.loads(path.read_bytes())
+        data = json.loads(system.read_file(path))
         if data["version"] > VERSION:
             raise StorageError(
                 f"{path} has format version {data['version']} and this release reads {VERSION}. "

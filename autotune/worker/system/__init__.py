@@ -13,7 +13,7 @@ else:
 
 INTEL_RUNTIME, HOW_TO_REGISTER, PYTHON = _own.INTEL_RUNTIME, _own.HOW_TO_REGISTER, _own.PYTHON
 host_bytes, fenced_memory = _own.host_bytes, _own.fenced_memory
-as_option, replace_file = _own.as_option, _own.replace_file
+as_option, replace_file, read_file = _own.as_option, _own.replace_file, _own.read_file
 start_child, join_parent, kill_child = _own.start_child, _own.join_parent, _own.kill_child
 cause_of_crash, after_fork = _own.cause_of_crash, _own.after_fork
 

@@ -28,6 +28,11 @@ def replace_file(new: Path, old: Path) -> None:
     new.replace(old)
 
 
+def read_file(path: Path) -> bytes:
+    """One that another process may be replacing."""
+    return path.read_bytes()
+
+
 def host_bytes() -> int:
     most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with contextlib.suppress(OSError, ValueError):  # not in a container, or one with no limit

@@ -6,9 +6,10 @@ import functools
 import os
 import sys
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from socket import socket
@@ -31,7 +32,11 @@ _KILL_ON_JOB_CLOSE = 0x2000
 _NO_ERROR_BOXES = 0x8003
 _LEAST_CRASH_STATUS = 0xC0000000
 _CRASHES = {0xC0000005: "access violation", 0xC00000FD: "stack overflow"}
-_REPLACE_PATIENCE_S = 5
+_BUSY_FILE_PATIENCE_S = 5
+_FENCE_BYTES = 16 << 30
+_COMMIT, _RESERVE, _RELEASE, _NO_ACCESS, _READ_WRITE = 0x1000, 0x2000, 0x8000, 1, 4
+
+_Value = TypeVar("_Value")
 
 
 def has_driver() -> bool:
@@ -46,14 +51,21 @@ def has_driver() -> bool:
 
 
 def replace_file(new: Path, old: Path) -> None:
-    """A file cannot be replaced while anyone reads it."""
-    deadline = time.monotonic() + _REPLACE_PATIENCE_S
+    _when_free(lambda: new.replace(old))
+
+
+def read_file(path: Path) -> bytes:
+    return _when_free(path.read_bytes)
+
+
+def _when_free(use: Callable[[], _Value]) -> _Value:
+    """A file cannot be replaced while anyone reads it, nor read while it is being replaced."""
+    deadline = time.monotonic() + _BUSY_FILE_PATIENCE_S
     while time.monotonic() < deadline:
         with contextlib.suppress(PermissionError):
-            new.replace(old)
-            return
+            return use()
         time.sleep(0.01)
-    new.replace(old)
+    return use()
 
 
 def host_bytes() -> int:
@@ -63,7 +75,16 @@ def host_bytes() -> int:
 
 
 def fenced_memory(size: int) -> Any:
-    return None
+    allocate, address = _KERNEL.VirtualAlloc, ctypes.c_void_p
+    allocate.argtypes = address, ctypes.c_size_t, ctypes.c_ulong, ctypes.c_ulong
+    allocate.restype = address
+    if not (base := allocate(None, size + 2 * _FENCE_BYTES, _RESERVE, _NO_ACCESS)):
+        return None
+    host = (ctypes.c_uint8 * size).from_address(base + _FENCE_BYTES)
+    weakref.finalize(host, _KERNEL.VirtualFree, address(base), ctypes.c_size_t(0), _RELEASE)
+    if not allocate(base + _FENCE_BYTES, size, _COMMIT, _READ_WRITE):
+        raise MemoryError
+    return host
 
 
 @contextlib.contextmanager
