@@ -10,6 +10,7 @@ from autotune.opencl.arguments import Array, ImageLayout
 from autotune.worker import system
 
 GUARD_BYTES = 64 << 10
+_CPU_FILL_BYTES = 256 << 10
 _PATTERN_STARTS = 61
 
 Span = tuple[int, int]  # of bytes, from a multiple of 4
@@ -104,7 +105,7 @@ class Memory:
             head = min(size, -start % len(pattern))  # long patterns fill faster, but only whole
             tail = (size - head) % len(pattern)
             if body := size - head - tail:
-                cl.enqueue_fill_buffer(self._queue, self.whole, pattern, place + head, body)
+                self._fill(pattern, place + head, body)
             for at, count in ((place, head), (place + head + body, tail)):
                 if count:
                     cl.enqueue_copy(self._queue, self.whole, pattern[:count], dst_offset=at)
@@ -120,6 +121,15 @@ class Memory:
             copy: Any = cl.enqueue_copy  # its stubs lack this form
             ends = (self.handle, self.whole) if to_image else (self.whole, self.handle)
             copy(self._queue, *ends, offset=self.guard, origin=(0,) * len(shape), region=shape)
+
+    def _fill(self, pattern: Array, place: int, size: int) -> None:
+        """Intel's CPU runtime copies six times faster than it fills, so a CPU doubles a start."""
+        on_cpu = self._queue.device.type == cl.device_type.CPU
+        done = min(size, _CPU_FILL_BYTES) if on_cpu else size
+        cl.enqueue_fill_buffer(self._queue, self.whole, pattern, place, done)
+        while count := min(done, size - done):
+            self._copy(self.whole, place, place + done, count)
+            done += count
 
     def _copy(self, source: cl.Buffer, start: int, to: int, count: int) -> None:
         cl.enqueue_copy(
