@@ -104,6 +104,9 @@ def with_kernel_tuner(strategy):
         }
         head = {"device_name": "replay", "kernel_name": "k", "problem_size": landscape.global_size}
         head |= {"tune_params_keys": names, "tune_params": values, "objective": "time"}
+        options = {"max_fevals": min(count, len(points)), "popsize": population(count)}
+        if strategy != "bayes_opt":  # small generations must not run out before the budget does
+            options["maxiter"] = 10 * count
         random.seed(seed)
         np.random.seed(seed)
         with tempfile.TemporaryDirectory() as folder, common.silence():
@@ -112,7 +115,7 @@ def with_kernel_tuner(strategy):
             results, _ = kernel_tuner.tune_kernel(
                 "k", "__kernel void k() {}", landscape.global_size, [], values, lang="OpenCL",
                 restrictions=allowed, cache=str(path), simulation_mode=True, strategy=strategy,
-                strategy_options={"max_fevals": min(count, len(points)), "popsize": population(count), "maxiter": 10 * count}, quiet=True,
+                strategy_options=options, quiet=True,
             )  # fmt: skip
         tried = dict.fromkeys(tuple(result[name] for name in names) for result in results)
         return [points[point] for point in tried if point in points]
