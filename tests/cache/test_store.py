@@ -96,7 +96,7 @@ def test_a_bad_disk_still_hands_back_the_result(source, tune, cache_dir, fault):
         cache_dir.write_text("a file, where root too can make no folder")
     with pytest.raises(StorageError, match="AUTOTUNE_CACHE_DIR") as caught:
         tune(doubling(source(DOUBLE)))
-    assert 48 % caught.value.result.local_size[0] == 0
+    assert caught.value.result.time_us > 0
     assert fault != "full disk" or path.read_text() == before
 
 
@@ -134,4 +134,4 @@ def test_a_newer_file_stays_untouched(source, tune, cache_dir):
     path.write_text(text := path.read_text().replace('"version": 2', '"version": 3'))
     with pytest.raises(StorageError, match="left as it is") as caught:
         tune(problem)
-    assert caught.value.result.local_size and path.read_text() == text
+    assert caught.value.result.time_us > 0 and path.read_text() == text

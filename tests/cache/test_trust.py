@@ -47,7 +47,7 @@ def test_a_tree_reduction_is_wrong_at_100_and_100_is_never_returned(source, tune
 
 def test_a_disagreement_limits_what_was_stored_before(source, tune, device):
     kernel = source(with_quirk("if (size == 3 && i) return;"))
-    winner = tune(doubling(kernel, 140)).local_size
+    winner = tune(doubling(kernel, 140, local_sizes=[4, 14, 28])).local_size
     with pytest.raises(CheckError, match="disagree"):
         tune(doubling(kernel, 6))
     assert autotune.best_local_size(kernel, 140, device) == winner

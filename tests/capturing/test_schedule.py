@@ -109,7 +109,8 @@ def test_a_size_with_other_bits_is_never_the_one_applied(app):
         build({text!r})(queue, (16, 16), (1, 16), floats(256), out := zeros(1))
         cl.enqueue_copy(queue, got := np.empty(1, np.float32), out)
         print(got.tobytes().hex())""")
-    serial = {"env": {"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"}}
+    threads = "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "LP_NUM_THREADS"
+    serial = {"env": dict.fromkeys(threads, "1")}
     plain = program.plain(**serial).stdout
     tuning = program.run("--tune", **serial)
     (entry,) = manage.read_all()[0][0].entries

@@ -79,7 +79,7 @@ def test_cold_runs_are_marked_and_the_result_reads_as_a_report(source, tune):
 
 def test_other_global_sizes_give_the_first_guesses(source, tune):
     kernel, order = source(DOUBLE), []
-    best = tune(doubling(kernel, 210)).local_size
+    best = tune(doubling(kernel, 210, local_sizes=[6, 14, 30])).local_size
     tune(doubling(kernel, 2310), progress=lambda trial, _: order.append(trial.candidate.local_size))
     assert order[:2] == [None, best]
 

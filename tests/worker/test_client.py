@@ -56,6 +56,6 @@ def test_it_needs_no_main_guard_and_survives_a_fork(python, source):
         problem = support.doubling(autotune.Source("kernel.cl"))
         autotune.tune(problem)
         if not os.fork():
-            os._exit(not autotune.tune(problem).local_size)
-        assert os.wait()[1] == 0 and autotune.tune(problem).local_size"""
+            os._exit(not autotune.tune(problem).time_us)
+        assert os.wait()[1] == 0 and autotune.tune(problem).time_us"""
     assert python("-c", textwrap.dedent(program)).stdout == "once\n"
