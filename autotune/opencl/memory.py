@@ -11,6 +11,7 @@ from autotune.worker import system
 
 GUARD_BYTES = 64 << 10
 _CPU_FILL_BYTES = 256 << 10
+_FENCE_BYTES = 16 << 30  # address space only; as far as a 32-bit index of floats reaches
 _PATTERN_STARTS = 61
 
 Span = tuple[int, int]  # of bytes, from a multiple of 4
@@ -142,6 +143,7 @@ def _allocate(queue: cl.CommandQueue, size: int, fenced: bool) -> cl.Buffer:
 
     Inaccessible pages on both sides make it fault at once.
     """
-    if fenced and queue.device.type == cl.device_type.CPU and (host := system.fenced_memory(size)):
+    on_cpu = queue.device.type == cl.device_type.CPU
+    if fenced and on_cpu and (host := system.fenced_memory(size, _FENCE_BYTES)):
         return cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
     return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)

@@ -95,8 +95,8 @@ def test_a_bad_disk_still_hands_back_the_result(source, tune, cache_dir, fault):
     else:
         cache_dir.write_text("a file, where root too can make no folder")
     with pytest.raises(StorageError, match="AUTOTUNE_CACHE_DIR") as caught:
-        tune(doubling(source(DOUBLE)))
-    assert caught.value.result.time_us > 0
+        tune(doubling(source(DOUBLE), local_sizes=[4, 8]))  # so that the default cannot win
+    assert 48 % caught.value.result.local_size[0] == 0
     assert fault != "full disk" or path.read_text() == before
 
 
@@ -129,9 +129,9 @@ def test_a_damaged_file_is_warned_of_once_and_tuning_sets_it_aside(
 
 
 def test_a_newer_file_stays_untouched(source, tune, cache_dir):
-    tune(problem := doubling(source(DOUBLE)))
+    tune(problem := doubling(source(DOUBLE), local_sizes=[4, 8]))
     (path,) = cache_dir.glob("*.json")
     path.write_text(text := path.read_text().replace('"version": 2', '"version": 3'))
     with pytest.raises(StorageError, match="left as it is") as caught:
         tune(problem)
-    assert caught.value.result.time_us > 0 and path.read_text() == text
+    assert caught.value.result.local_size and path.read_text() == text

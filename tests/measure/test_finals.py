@@ -67,7 +67,7 @@ def test_a_winner_is_never_slower_than_a_safe_default():
             ours, default = (
                 np.median(standings.samples_us[c]) for c in (standings.winner, DEFAULT)
             )
-            assert ours <= 1.003 * default
+            assert ours <= 1.003 * default and not (named and standings.winner == DEFAULT)
 
 
 def busy(stall_us, share, seed):

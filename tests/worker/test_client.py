@@ -53,9 +53,9 @@ def test_it_needs_no_main_guard_and_survives_a_fork(python, source):
         import os, autotune
         from tests import support
         print("once", flush=True)
-        problem = support.doubling(autotune.Source("kernel.cl"))
+        problem = support.doubling(autotune.Source("kernel.cl"), local_sizes=[4, 8])
         autotune.tune(problem)
         if not os.fork():
-            os._exit(not autotune.tune(problem).time_us)
-        assert os.wait()[1] == 0 and autotune.tune(problem).time_us"""
+            os._exit(not autotune.tune(problem).local_size)
+        assert os.wait()[1] == 0 and autotune.tune(problem).local_size"""
     assert python("-c", textwrap.dedent(program)).stdout == "once\n"

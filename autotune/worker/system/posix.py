@@ -16,8 +16,6 @@ INTEL_RUNTIME = Path(sys.prefix, "lib", "libintelocl.so")  # where the `cpu` ext
 HOW_TO_REGISTER = f"set OCL_ICD_FILENAMES={INTEL_RUNTIME}"
 PYTHON = sys.executable
 
-_FENCE_BYTES = 16 << 30  # address space only; as far as a 32-bit index of floats reaches
-
 
 def has_driver() -> bool:
     vendors = Path("/etc/OpenCL/vendors", os.environ.get("OCL_ICD_VENDORS", ""))
@@ -40,7 +38,7 @@ def host_bytes() -> int:
     return most
 
 
-def fenced_memory(size: int) -> Any:
+def fenced_memory(size: int, fence_bytes: int) -> Any:
     """Bytes between inaccessible pages, or None where the address space is limited."""
     import ctypes
     import mmap
@@ -48,10 +46,10 @@ def fenced_memory(size: int) -> Any:
     import numpy as np
 
     try:
-        pages = mmap.mmap(-1, size + 2 * _FENCE_BYTES, mmap.MAP_PRIVATE, prot=0)
+        pages = mmap.mmap(-1, size + 2 * fence_bytes, mmap.MAP_PRIVATE, prot=0)
     except OSError:
         return None
-    start = np.frombuffer(pages, np.uint8).ctypes.data + _FENCE_BYTES
+    start = np.frombuffer(pages, np.uint8).ctypes.data + fence_bytes
     access = mmap.PROT_READ | mmap.PROT_WRITE
     if ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), ctypes.c_size_t(size), access):
         raise MemoryError

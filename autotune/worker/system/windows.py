@@ -33,7 +33,6 @@ _NO_ERROR_BOXES = 0x8003
 _LEAST_CRASH_STATUS = 0xC0000000
 _CRASHES = {0xC0000005: "access violation", 0xC00000FD: "stack overflow"}
 _BUSY_FILE_PATIENCE_S = 5
-_FENCE_BYTES = 16 << 30
 _COMMIT, _RESERVE, _RELEASE, _NO_ACCESS, _READ_WRITE = 0x1000, 0x2000, 0x8000, 1, 4
 
 _Value = TypeVar("_Value")
@@ -74,15 +73,15 @@ def host_bytes() -> int:
     return int(status[1])
 
 
-def fenced_memory(size: int) -> Any:
+def fenced_memory(size: int, fence_bytes: int) -> Any:
     allocate, address = _KERNEL.VirtualAlloc, ctypes.c_void_p
     allocate.argtypes = address, ctypes.c_size_t, ctypes.c_ulong, ctypes.c_ulong
     allocate.restype = address
-    if not (base := allocate(None, size + 2 * _FENCE_BYTES, _RESERVE, _NO_ACCESS)):
+    if not (base := allocate(None, size + 2 * fence_bytes, _RESERVE, _NO_ACCESS)):
         return None
-    host = (ctypes.c_uint8 * size).from_address(base + _FENCE_BYTES)
+    host = (ctypes.c_uint8 * size).from_address(base + fence_bytes)
     weakref.finalize(host, _KERNEL.VirtualFree, address(base), ctypes.c_size_t(0), _RELEASE)
-    if not allocate(base + _FENCE_BYTES, size, _COMMIT, _READ_WRITE):
+    if not allocate(base + fence_bytes, size, _COMMIT, _READ_WRITE):
         raise MemoryError
     return host
 
