@@ -40,7 +40,11 @@ def test_a_worker_in_an_endless_loop_dies_with_its_parent(source, cpu, device_en
     ]
     process = subprocess.Popen([sys.executable, *command], cwd=tmp_path, env=device_env)
     (worker,) = wait_until(psutil.Process(process.pid).children)
-    wait_until(lambda: worker.cpu_times().user > 8)
+    if sys.platform == "win32":  # Wine gives the caller's CPU time for any process
+        time.sleep(30)
+    else:
+        wait_until(lambda: worker.cpu_times().user > 8)
+    assert not is_gone(worker)
     process.kill()
     process.wait()
     wait_until(lambda: is_gone(worker))
