@@ -119,6 +119,11 @@ def is_null(value: Any) -> bool:
     return value is None or (isinstance(value, bytes | Local) and value in NULL_BUFFERS)
 
 
+def is_plain_array(value: Any) -> bool:
+    """As a buffer, it would go to the device just as it is."""
+    return type(value) is np.ndarray and value.flags.c_contiguous and value.dtype.kind in "iufc"
+
+
 def check_count(values: Sequence[Any], signature: Sequence[ArgInfo], kernel: str) -> None:
     if len(values) != len(signature):
         names = ", ".join(info.declaration for info in signature)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
@@ -22,6 +23,7 @@ from autotune.space.limits import Limits
 from autotune.worker import system
 
 _ARG_INFO = "-cl-kernel-arg-info"
+_ONE_AT_A_TIME = threading.Lock()  # threads share the working directory
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def _compile(
         code = without_sampler_typedefs(code)
     # pyopencl's own binary cache loses the argument names on some drivers.
     program = private.uncached_program(context, binary or code.text)
-    with _include_options(code) as includes:
+    with _ONE_AT_A_TIME, _include_options(code) as includes:
         macros = [f"-D{name}={value}" for name, value in code.macros.items()]
         try:
             return step(cl.Program(program), [*code.flags, *macros, *includes, _ARG_INFO])

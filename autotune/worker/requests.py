@@ -92,6 +92,22 @@ class Build:
 
 
 @dataclass(frozen=True)
+class StartBuild:
+    """On a thread, so that data can be uploaded until FinishBuild."""
+
+    build: Build
+
+    def serve(self, workspace: Workspace) -> None:
+        workspace.building = workspace.compiler.submit(self.build.serve, workspace)
+
+
+class FinishBuild:
+    def serve(self, workspace: Workspace) -> BuildInfo:
+        assert workspace.building
+        return workspace.building.result()
+
+
+@dataclass(frozen=True)
 class BuildBinary:
     """Build for another worker."""
 

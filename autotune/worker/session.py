@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import weakref
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -27,7 +27,8 @@ from autotune.worker.client import Worker, WorkerLost
 from autotune.worker.pool import lease
 from autotune.worker.workspace import BuildKey, Job, Slot
 
-_BUILD_TIMEOUT_S = 120.0
+_BUILD_TIMEOUT_S = _UPLOAD_TIMEOUT_S = 120.0
+_LEAST_AHEAD_BYTES = 1 << 20
 _PAD_SLACK_BYTES = 64 << 20
 
 
@@ -98,7 +99,8 @@ class Session:
         self.binaries: dict[BuildKey, bytes] = {}  # made by other workers
         self.fingerprints: dict[Slot, bytes] = {}  # of what each slot was loaded with
         self.timer_fault = ""
-        self._started: Callable[[float], BuildInfo] | None = None
+        self._is_building = False
+        self._ahead: dict[int, Data] = {}  # by the id of the caller's array
         self._loaded: set[BuildKey] = set()
         self._slots: dict[tuple[Data, bool], Slot] = {}
         self._numbers = itertools.count()
@@ -124,7 +126,8 @@ class Session:
     def start_only_build(self) -> None:
         """Have the worker build while the caller goes on. `build` must be the next request."""
         if not self.problem.has_several_builds:
-            self._started = self.worker.post(requests.Build((), self.code, probed=True))
+            self.worker.post(requests.StartBuild(requests.Build((), self.code, probed=True)))
+            self._is_building = True
 
     def build(self, key: BuildKey, probed: bool = False) -> BuildInfo:
         """Each is compiled once: a failure is remembered and raised again."""
@@ -165,6 +168,8 @@ class Session:
             value, info, partial(self._type_of, key)
         )
         if isinstance(argument, Data):
+            if argument.image is None and argument.record is None:
+                argument = self._ahead.pop(id(value), argument)
             self._converted[identity] = argument
         return argument
 
@@ -206,9 +211,11 @@ class Session:
         request: requests.Request[BuildInfo] = requests.Build(key, self.code_for(key), probed)
         if key in self.binaries and isinstance(known := self.builds[key], BuildInfo):
             request = requests.LoadBinary(key, self.code_for(key), self.binaries[key], known)
-        reply, self._started = self._started or partial(self.worker.ask, request), None
         try:
-            info = reply(self.build_timeout_s)
+            if self._is_building:
+                request, self._is_building = requests.FinishBuild(), False
+                self._upload_ahead()
+            info = self.worker.ask(request, self.build_timeout_s)
         except BuildError as error:
             return error
         except WorkerLost as lost:
@@ -216,14 +223,24 @@ class Session:
         self._loaded.add(key)
         return info
 
-    def _slot(self, data: Data, working: bool) -> Slot:
+    def _upload_ahead(self) -> None:
+        """Only the build will tell what each argument is, but a large array is mostly a buffer."""
+        for value in () if callable(self.problem.args) else self.problem.args:
+            if arguments.is_plain_array(value) and value.nbytes >= _LEAST_AHEAD_BYTES:
+                data = self._ahead.setdefault(id(value), Data(value))
+                with contextlib.suppress(ProblemError):  # it comes again if the guess was right
+                    self._slot(data, working=True, timeout_s=self.build_timeout_s)
+
+    def _slot(self, data: Data, working: bool, timeout_s: float = _UPLOAD_TIMEOUT_S) -> Slot:
         if (data, working) not in self._slots:
             slot, size = next(self._numbers), data.raw.nbytes
             request = requests.Upload(slot, size, data.zero)
             if working:
                 slack = min(size, _PAD_SLACK_BYTES) if any(self.problem.pad) else 0
                 request = replace(request, image=data.image, guarded=True, slack=slack)
-            self.fingerprints[slot] = self.worker.ask(request, data=None if data.zero else data.raw)
+            self.fingerprints[slot] = self.worker.ask(
+                request, timeout_s, None if data.zero else data.raw
+            )
             self._slots[data, working] = slot
         return self._slots[data, working]
 

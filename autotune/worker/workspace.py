@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -98,6 +99,8 @@ class Workspace:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._connections: dict[devices.DeviceInfo, Connection] = {}
+        self.compiler = ThreadPoolExecutor(1)
+        self.building: Future[BuildInfo] | None = None
         self.clear()
 
     def connect(self, device: devices.DeviceInfo) -> None:
@@ -107,6 +110,8 @@ class Workspace:
 
     def clear(self) -> None:
         """Free all that belongs to a problem."""
+        if self.building:  # or it would add its kernel to the next problem's
+            wait([self.building])
         self.finish()
         self.builds: dict[BuildKey, Built] = {}
         self.memory: dict[Slot, Memory] = {}
