@@ -41,7 +41,7 @@ def with_size_probe(code: Code) -> Code | None:
 
 def with_size_wrapper(code: Code, signature: Sequence[ArgInfo]) -> Code | None:
     """The same for a kernel that a macro makes or a header holds. Hints would not carry over."""
-    if _has_size_hints(code):
+    if has_size_hints(code):
         return None
     declared = ", ".join([*map(_declaration, signature), _SIZE_ARGUMENT])
     passed = ", ".join(f"autotune_{info.index}" for info in signature)
@@ -54,7 +54,7 @@ def with_type_probe(code: Code, type_name: str) -> Code:
     return replace(code, text=code.text + _REPORT_TYPE.format(name=TYPE_PROBE, type=type_name))
 
 
-def _has_size_hints(code: Code) -> bool:
+def has_size_hints(code: Code) -> bool:
     """Attributes that sway the driver's choice of a size."""
     texts = (code.text, *code.headers, *code.macros.values())
     return any(re.search(r"_hint|intel_reqd", strip_comments(text)) for text in texts)

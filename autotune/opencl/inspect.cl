@@ -117,6 +117,13 @@ __kernel void spin(__global uint *result, uint steps)
     result[0] = value;
 }
 
+// Tells which local size the driver chose. It too is here to share the build.
+__kernel void report_size(__global uint *size)
+{
+    if (get_group_id(0) + get_group_id(1) + get_group_id(2)) return;
+    size[0] = get_local_size(0), size[1] = get_local_size(1), size[2] = get_local_size(2);
+}
+
 // Marks each block of 64 KB in which the data is not `before`, or not zero if that is null.
 __kernel void mark_changes(__global const uchar *whole, ulong guard, ulong size,
                            __global const uchar *before, __global uchar *marks)

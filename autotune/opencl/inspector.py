@@ -95,7 +95,7 @@ class Inspector:
         """The 32-bit words from the first to the last that differs from `before`, or from zero."""
         marks = np.zeros(-(-memory.size // _BLOCK_BYTES), np.uint8)
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=marks)
-        kernel = cl.Kernel(self._kernel(False)[0], "mark_changes")
+        kernel = self.helper("mark_changes")
         sizes = (np.uint64(size).tobytes() for size in (memory.guard, memory.size))
         for index, arg in enumerate(
             [memory.whole, *sizes, before.whole if before else None, buffer]
@@ -115,8 +115,9 @@ class Inspector:
         first, last = changes(int(blocks[0]))[0], changes(int(blocks[-1]))[1]
         return first // 4 * 4, min(last // 4 * 4 + 4, memory.size)
 
-    def spinner(self) -> cl.Kernel:
-        return cl.Kernel(self._kernel(False)[0], "spin")
+    def helper(self, name: str) -> cl.Kernel:
+        """Another kernel of `inspect.cl`."""
+        return cl.Kernel(self._kernel(False)[0], name)
 
     def _build(self, thorough: bool) -> tuple[cl.Program, cl.Kernel]:
         text = Path(__file__).with_name("inspect.cl").read_text()

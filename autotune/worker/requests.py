@@ -66,7 +66,11 @@ class CheckDriver:
 class CheckTimer:
     def serve(self, workspace: Workspace) -> str:
         connection = workspace.connection
-        return timer_fault(connection.queue, connection.inspector.spinner())
+        if connection.timer_is_right:
+            return ""
+        fault = timer_fault(connection.queue, connection.inspector.helper("spin"))
+        connection.timer_is_right = not fault
+        return fault
 
 
 # Builds
@@ -161,8 +165,9 @@ class FindDriverChoice:
     def serve(self, workspace: Workspace) -> Size | None:
         job, built = self.job, workspace.builds[self.job.build]
         args, queue = workspace.set_args(job), workspace.connection.queue
+        bare = workspace.connection.inspector.helper("report_size")
         return driver_choice(
-            queue, built.code, built.kernel, built.info, args, job.global_size, job.offset
+            queue, built.code, built.kernel, built.info, args, bare, job.global_size, job.offset
         )
 
 

@@ -23,7 +23,7 @@ def test_the_timer_must_agree_with_the_host(device, monkeypatch, factor, fault):
     monkeypatch.setattr(cl.Event, "profile", property(profile))
     context = cl.Context([device])
     queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-    assert fault in timer_fault(queue, Inspector(queue).spinner())
+    assert fault in timer_fault(queue, Inspector(queue).helper("spin"))
 
 
 STANDING_TIMER = """
