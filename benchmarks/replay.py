@@ -20,6 +20,7 @@ from autotune.candidate import Candidate, Trial
 from autotune.errors import AutotuneError
 from autotune.measure.recorded import RecordedMeasurer
 from autotune.report.read import read_reports
+from autotune.report.table import UNKNOWN
 from autotune.search.journal import Journal
 from autotune.search.prior import Hardware
 from autotune.sizes import DEFAULT_LAUNCH, parse_size
@@ -57,7 +58,9 @@ def landscapes(files):
             guess if pd.isna(v := getattr(row, name)) else int(v) for name, guess in usual.items()
         ]
         axes = len(candidate.local_size)
-        size = (*parse_size(whole), 1, 1)[:axes] if whole else (1 << 20,) * axes
+        size = (
+            (*parse_size(whole), 1, 1)[:axes] if whole not in ("", UNKNOWN) else (1 << 20,) * axes
+        )
         if medians:
             hardware = Hardware(row.device_type == "cpu", *facts)
             yield Landscape(f"{kernel} {whole} on {device}", size, hardware, trials, medians)

@@ -45,41 +45,50 @@ class Builders(contextlib.ExitStack):
             self._workers.append(worker)
 
     @property
-    def idle(self) -> int:
-        return max(1, len(self._workers) - len(self._busy))
+    def count(self) -> int:
+        return max(1, len(self._workers))
+
+    @property
+    def in_background(self) -> bool:
+        return bool(self._workers) and self._session.device.type != "cpu"
 
     def is_building(self, key: BuildKey) -> bool:
         self._collect(wait_s=0)
         return any(task.key == key for task in self._busy.values())
 
-    def build(self, keys: Sequence[BuildKey]) -> None:
-        """Begin several, or wait for one. What a builder cannot finish is left to the session."""
+    def start(self, keys: Sequence[BuildKey]) -> None:
+        """What no builder is free for, or can finish, is left to the session."""
         session = self._session
         new = [k for k in dict.fromkeys(keys) if not (self.is_building(k) or k in session.builds)]
         idle = [worker for worker in self._workers if worker not in self._busy]
-        for worker, key in zip(idle, new, strict=False) if len(keys) > 1 else ():
+        for worker, key in zip(idle, new, strict=False):
             with self._dropped_if_lost(worker):
                 reply = worker.post(BuildBinary(session.code_for(key)))
                 self._busy[worker] = _Task(key, reply, time.monotonic() + session.build_timeout_s)
-        # Some variants take ten times as long as others, so only a CPU waits for all.
-        waits = any if session.device.type == "cpu" else all
+
+    def wait(self, keys: Sequence[BuildKey]) -> None:
+        """For the first of these, or for all where builds would disturb the timings."""
+        waits = all if self.in_background else any
         while waits(map(self.is_building, keys)):
             self._collect(_POLL_S)
 
     def _collect(self, wait_s: float) -> None:
-        session, answered = self._session, answering(self._busy, wait_s)
-        for worker, (key, reply, deadline) in list(self._busy.items()):
-            if worker in answered or time.monotonic() > deadline:
-                del self._busy[worker]
-                with self._dropped_if_lost(worker):
-                    try:
-                        binary, info = reply(
-                            session.build_timeout_s if worker in answered else _POLL_S
-                        )
-                        session.binaries[key] = binary
-                        session.builds.setdefault(key, info)
-                    except BuildError as error:
-                        session.builds.setdefault(key, error)
+        answered = answering(self._busy, wait_s)
+        for worker, task in list(self._busy.items()):
+            with self._dropped_if_lost(worker):
+                if worker not in answered:
+                    if time.monotonic() > task.deadline:
+                        self._finish(worker, _POLL_S)
+                elif not worker.skip_earlier_reply():  # that of Connect
+                    self._finish(worker, self._session.build_timeout_s)
+
+    def _finish(self, worker: Worker, timeout_s: float) -> None:
+        session, task = self._session, self._busy.pop(worker)
+        try:
+            session.binaries[task.key], info = task.reply(timeout_s)
+            session.builds.setdefault(task.key, info)
+        except BuildError as error:
+            session.builds.setdefault(task.key, error)
 
     @contextlib.contextmanager
     def _dropped_if_lost(self, worker: Worker) -> Iterator[None]:
@@ -88,3 +97,4 @@ class Builders(contextlib.ExitStack):
         except AutotuneError:
             worker.stop()
             self._workers.remove(worker)
+            self._busy.pop(worker, None)

@@ -59,7 +59,11 @@ class LiveMeasurer:
 
     @property
     def builders(self) -> int:
-        return self._builders.idle
+        return self._builders.count
+
+    @property
+    def builds_in_background(self) -> bool:
+        return self._builders.in_background
 
     def clock_s(self) -> float:
         return time.perf_counter()
@@ -70,8 +74,11 @@ class LiveMeasurer:
     def is_building(self, candidate: Candidate) -> bool:
         return self._builders.is_building(self._session.key(candidate))
 
+    def start_builds(self, candidates: Sequence[Candidate]) -> None:
+        self._builders.start([self._session.key(c) for c in candidates])
+
     def build(self, candidates: Sequence[Candidate]) -> None:
-        self._builders.build(keys := [self._session.key(c) for c in candidates])
+        self._builders.wait(keys := [self._session.key(c) for c in candidates])
         if len(keys) == 1 and self._recovery.worker_is_usable:
             with contextlib.suppress(BuildError, WorkerLost):  # `check` reports it
                 self._session.build(keys[0])

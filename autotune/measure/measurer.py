@@ -20,6 +20,10 @@ class Recheck:
     failures: Sequence[Trial] = ()
     unproven: frozenset[Candidate] = frozenset()  # not shown wrong, but not shown right either
 
+    @property
+    def is_clean(self) -> bool:
+        return not (self.failures or self.unproven)
+
 
 class Measurer(Protocol):
     shares_builds: bool
@@ -34,7 +38,11 @@ class Measurer(Protocol):
 
     @property
     def builders(self) -> int:
-        """How many more builds can begin side by side."""
+        """How many builds can run side by side."""
+
+    @property
+    def builds_in_background(self) -> bool:
+        """They may go on while candidates are timed."""
 
     def clock_s(self) -> float:
         """The clock by which budgets and costs are counted."""
@@ -42,6 +50,9 @@ class Measurer(Protocol):
     def is_built(self, candidate: Candidate) -> bool: ...
 
     def is_building(self, candidate: Candidate) -> bool: ...
+
+    def start_builds(self, candidates: Sequence[Candidate]) -> None:
+        """Hand these to the builders, and do not wait."""
 
     def build(self, candidates: Sequence[Candidate]) -> None:
         """Get ready to launch one of these. The others may still be building afterwards."""

@@ -20,6 +20,7 @@ class RecordedMeasurer:
     shares_builds = False  # a recording counts candidates, so each costs the same
     cold = False
     builders = 1
+    builds_in_background = False
 
     def __init__(self, trials: Iterable[Trial], seed: int = 0) -> None:
         self._trials = {trial.candidate: trial for trial in trials}
@@ -35,6 +36,9 @@ class RecordedMeasurer:
 
     def is_building(self, candidate: Candidate) -> bool:
         return False
+
+    def start_builds(self, candidates: Sequence[Candidate]) -> None:
+        """There is nothing to build."""
 
     def build(self, candidates: Sequence[Candidate]) -> None:
         """All is ready."""

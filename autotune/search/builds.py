@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.measure.measurer import Measurer
+from autotune.search.constants import PATIENCE
 from autotune.search.stopping import Stopping
 from autotune.space.space import Space
 
@@ -20,6 +21,15 @@ class Builds:
         return self._measurer.builders
 
     @property
+    def in_background(self) -> bool:
+        return self._measurer.builds_in_background
+
+    @property
+    def old_ones_pay(self) -> bool:
+        """Another size on a finished build is a better use of the time than waiting."""
+        return self._stopping.streak < PATIENCE.filler_trials
+
+    @property
     def cost(self) -> float:
         """Of a trial on a new build, in trials on an old one."""
         return self._stopping.build_cost if self._measurer.shares_builds else 1
@@ -30,9 +40,14 @@ class Builds:
         if measurer.is_built(candidates[0]):
             return False
         began = measurer.clock_s()
+        if len(candidates) > 1:
+            measurer.start_builds(candidates)
         measurer.build(candidates)
         self._stopping.note_builds(measurer.clock_s() - began, len(candidates))
         return True
+
+    def start(self, indexes: Sequence[int]) -> None:
+        self._measurer.start_builds([self._space[index] for index in indexes])
 
     def is_under_way(self, index: int) -> bool:
         return self._measurer.is_building(self._space[index])

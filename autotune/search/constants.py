@@ -198,6 +198,7 @@ class Patience(NamedTuple):
     variants_per_builder: int = 2  # added to a round for each further parallel build
     streak_share: float = 0.3  # of a batch's build time, spent idle before new builds are favoured
     favoured_build_cost: float = 0.1  # what a new build then counts as, in trials
+    filler_trials: int = 5  # idle ones in a row, while builds go on in the background
     hopeless_trials: int = 200  # with none right, the reference is at fault and not the sizes
     overtime_trials: int = 20  # with none right, the most to try although the budget is spent
 
@@ -221,7 +222,8 @@ class Pruning(NamedTuple):
     cpu_cold_start_us: float = 20_000  # added too, as a CPU's threads and caches wake slowly
     gpu_cold_start_us: float = 10  # the same on other devices
     cold_start_launches: float = 8  # a cold start counts as at most this many of the best
-    warm_ratio: float = 1.1  # for the launches after it
+    cpu_warm_ratio: float = 1.1  # for the launches after it
+    gpu_warm_ratio: float = 1.03  # the same on other devices
     warm_noises: float = 4  # added to that, in units of the timing noise
     noise_window: int = 15  # the latest trials, whose median scatter is the noise
     assumed_noise: float = 0.02  # before any trial has enough samples

@@ -44,13 +44,29 @@ class BasePlanner(ABC):
 
     def propose(self, count: int = 1, taken: Collection[int] = ()) -> list[int]:
         """The most promising candidate, then others that are unlike it. None that is `taken`."""
+        if best := self.best(count, taken):
+            return best
+        rest = np.flatnonzero(self.open)[: len(taken) + 1].tolist()
+        free = [index for index in rest if index not in taken]
+        return (free or rest or [0])[:1]
+
+    def best(
+        self,
+        count: int,
+        taken: Collection[int],
+        only: Collection[int] | None = None,
+        without: Collection[int] = (),
+    ) -> list[int]:
+        """The same from the pool alone, which may have none. `only` and `without` are variants."""
         available = self.open[self._pool]
         if taken:
             available &= ~np.isin(self._pool, list(taken))
+        if only is not None:
+            available &= np.isin(self.space.variants_at(self._pool), list(only))
+        if without:
+            available &= ~np.isin(self.space.variants_at(self._pool), list(without))
         if not available.any():
-            rest = np.flatnonzero(self.open)[: len(taken) + 1].tolist()
-            free = [index for index in rest if index not in taken]
-            return (free or rest or [0])[:1]
+            return []
         acquisition = np.where(available, self._acquisition(), -np.inf)
         places = [int(acquisition.argmax())]
         while len(places) < count:

@@ -16,6 +16,7 @@ class LoserPruner(optuna.pruners.BasePruner):
 
     def __init__(self, cpu: bool) -> None:
         self._cold_start_us = PRUNING.cpu_cold_start_us if cpu else PRUNING.gpu_cold_start_us
+        self._warm_ratio = PRUNING.cpu_warm_ratio if cpu else PRUNING.gpu_warm_ratio
         self._best_us = math.inf
         self._spreads: deque[float] = deque(maxlen=PRUNING.noise_window)
         self._reader = Reader()
@@ -31,7 +32,7 @@ class LoserPruner(optuna.pruners.BasePruner):
             allowed_us = self._best_us * (PRUNING.first_ratio + PRUNING.first_noises * self.noise)
             allowed_us += min(self._cold_start_us, PRUNING.cold_start_launches * self._best_us)
         else:
-            allowed_us = self._best_us * (PRUNING.warm_ratio + PRUNING.warm_noises * self.noise)
+            allowed_us = self._best_us * (self._warm_ratio + PRUNING.warm_noises * self.noise)
         return min(trial.intermediate_values.values()) > allowed_us
 
     def learn(self, study: optuna.Study) -> None:

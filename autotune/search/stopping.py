@@ -13,17 +13,16 @@ class Stopping:
     The cheaper a trial is, the longer it pays to go on.
     """
 
-    def __init__(self, variants: int, is_plain: bool = False) -> None:
-        self._variants = variants
+    def __init__(self, variants: int, builders: int, is_plain: bool) -> None:
+        self._variants, self._builders = variants, builders
         self._share = PATIENCE.plain_share if is_plain else 1
         self._costs_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
         self._builds_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
         self._record_us, self._leader = math.inf, -1
         self._idle_trials = 0.0  # on old builds, since the record
-        self._streak = 0  # of those, since the last new build
+        self.streak = 0  # of those, since the last new build
         self._tried: set[int] = set()  # variants
         self._tried_at_record = 0
-        self._batch = 1
 
     def note_cost(self, seconds: float) -> None:
         """Record how long a trial took, without its build."""
@@ -32,15 +31,14 @@ class Stopping:
     def note_builds(self, seconds: float, count: int) -> None:
         """Record how long a batch of parallel builds took."""
         self._builds_s.append(seconds / count)
-        self._batch = count
 
     def note_trial(self, variant: int, time_us: float | None, noise: float) -> None:
         """Record a trial's time, or None if it failed. `noise` is a share of the time."""
         if variant in self._tried:
-            self._streak += 1
+            self.streak += 1
             self._idle_trials += PATIENCE.failure_trials if time_us is None else 1
         else:
-            self._streak = 0
+            self.streak = 0
             self._tried.add(variant)
         least_gain = max(PATIENCE.least_gain, PATIENCE.least_gain_of_noise * noise)
         if time_us and time_us < self._record_us * (1 - least_gain):
@@ -48,7 +46,7 @@ class Stopping:
             if clear_gain and variant != self._leader:
                 self._tried_at_record = len(self._tried)
             self._record_us, self._leader = time_us, variant
-            self._idle_trials = self._streak = 0
+            self._idle_trials = self.streak = 0
 
     @property
     def build_cost(self) -> float:
@@ -56,7 +54,7 @@ class Stopping:
         if not (self._builds_s and self._costs_s):
             return 1
         ratio = 1 + median(self._builds_s) / median(self._costs_s)
-        old_builds_pay = self._streak < PATIENCE.streak_share * ratio * self._batch
+        old_builds_pay = self.streak < PATIENCE.streak_share * ratio * self._builders
         return ratio if old_builds_pay else PATIENCE.favoured_build_cost
 
     def is_done(self, left: int) -> bool:
@@ -72,6 +70,6 @@ class Stopping:
         # A few variants are all worth a look; of many, more the more there are.
         digits = math.log10(10 * self._variants)
         wanted = PATIENCE.variants_per_digit * digits
-        wanted += PATIENCE.variants_per_builder * (self._batch - 1)
+        wanted += PATIENCE.variants_per_builder * (self._builders - 1)
         enough_variants = len(self._tried) >= min(self._variants, self._tried_at_record + wanted)
         return enough_variants or self._idle_trials > patience * wanted

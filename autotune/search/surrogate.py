@@ -48,11 +48,15 @@ class Surrogate:
         old, new = len(self._observed), len(self._observed) + len(places)
         overlap = self._whitened[:old, places].T
         # The covariance of these places with the pool, given the earlier observations.
-        rows = np.outer(slope * self._prior[places], self._prior) + level
-        rows += signal * self.correlation(places) - overlap @ self._whitened[:old]
+        # In place, since each array may have megabytes.
+        rows = np.outer(slope * self._prior[places], self._prior)
+        rows += level
+        rows += signal * self.correlation(places)
+        if old:
+            rows -= overlap @ self._whitened[:old]
         own = rows[:, places] + noise**2 * np.eye(len(places))
         whiten = np.linalg.inv(np.linalg.cholesky(own))
-        self._whitened[old:new] = rows = np.dot(whiten, rows)
+        rows = np.dot(whiten, rows, out=self._whitened[old:new])
         self._whiten[old:new, :old] = -whiten @ overlap @ self._whiten[:old, :old]
         self._whiten[old:new, old:new] = whiten
         self._variance -= np.einsum("ij,ij->j", rows, rows)

@@ -38,11 +38,17 @@ class VariantPlanner(BasePlanner):
         self._macros = [_encode(values, fitted) for values in space.parameters.values()]
         self._refit()
 
-    def propose(self, count: int = 1, taken: Collection[int] = ()) -> list[int]:
+    def best(
+        self,
+        count: int,
+        taken: Collection[int],
+        only: Collection[int] | None = None,
+        without: Collection[int] = (),
+    ) -> list[int]:
         """As for any planner, after a refit if one is due."""
         if self._refit_due or not self.open[self._pool].any():
             self._refit()
-        return super().propose(count, taken)
+        return super().best(count, taken, only, without)
 
     def loose_ends(self) -> list[int]:
         """The leading variants at the best sizes, and their neighbours at a few.
@@ -65,8 +71,6 @@ class VariantPlanner(BasePlanner):
         for variant in near:
             if 0 < trials[variant] < VARIANT_SEARCH.closing_neighbour_trials:
                 ends += at_good_sizes(variant)[:1]
-        if ends:
-            return ends
         for variant in near:
             if not trials[variant]:
                 own = space.span(variant)

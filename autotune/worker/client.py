@@ -72,6 +72,12 @@ class Worker:
         self._unread += 1
         return self._last_reply
 
+    def skip_earlier_reply(self) -> bool:
+        """Read the next reply, unless it is to the last request. Then return False."""
+        if is_earlier := self._unread > 1:
+            self._next_reply(_TIMEOUT_S)
+        return is_earlier
+
     def open(self, device: DeviceChoice) -> DeviceInfo:
         """Choose the device. Its context is made while the caller goes on."""
         request = FindDevice(portable(device), os.environ.get("PYOPENCL_CTX"))
@@ -115,14 +121,18 @@ class Worker:
         """Wait for all that was posted."""
         reply = None
         while self._unread:
-            with self._guarded(timeout_s):
-                reply = self._channel.receive()
-            self._unread -= 1
-            if isinstance(reply, DriverError):  # the context may be poisoned
-                self.stop()
-                raise WorkerLost(str(reply))
-            if isinstance(reply, Exception):
-                raise reply
+            reply = self._next_reply(timeout_s)
+        return reply
+
+    def _next_reply(self, timeout_s: float) -> Any:
+        with self._guarded(timeout_s):
+            reply = self._channel.receive()
+        self._unread -= 1
+        if isinstance(reply, DriverError):  # the context may be poisoned
+            self.stop()
+            raise WorkerLost(str(reply))
+        if isinstance(reply, Exception):
+            raise reply
         return reply
 
     def _start(self) -> None:
