@@ -106,6 +106,10 @@ def main():
                 f"{tuner}: {run.seconds:.1f} s, as good after {run.seconds_to(goal_us, times):.1f} s; "
                 f"{times[run.pick]:.0f} µs, {run.pick}"
             )
+    tenth_s = statistics.median(run.seconds for run in peer) / 10
+    had = [run for run in ours if run.seconds_to(goal_us, times) <= tenth_s]
+    done = sum(run.seconds <= tenth_s for run in had)
+    print(f"After {tenth_s:.1f} s, {len(had)} of our runs had as good a pick; {done} were done.")
 
 
 if __name__ == "__main__":
