@@ -20,10 +20,6 @@ class Recheck:
     failures: Sequence[Trial] = ()
     unproven: frozenset[Candidate] = frozenset()  # not shown wrong, but not shown right either
 
-    @property
-    def is_clean(self) -> bool:
-        return not (self.failures or self.unproven)
-
 
 class Measurer(Protocol):
     shares_builds: bool

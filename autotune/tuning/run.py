@@ -13,7 +13,7 @@ from autotune.tuning.baseline import (
     stop_if_hopeless,
 )
 from autotune.tuning.odd_shapes import try_odd_shapes
-from autotune.tuning.outcome import Outcome, is_group_aware
+from autotune.tuning.outcome import Outcome
 from autotune.tuning.proof import prove_sizes
 from autotune.tuning.settings import Settings
 from autotune.tuning.setup import Setup
@@ -64,12 +64,10 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
     search_s = measurer.clock_s() - began
 
     # 5. Padded and group-aware sizes earn their place, on data that is harder on them.
-    unproven, untested = prove_sizes(setup, measurer, search)
+    unproven = prove_sizes(setup, measurer, search, settings.exhaustive)
 
     # 6. Race and finals on fresh samples, then the winner's last check.
-    standings = choose_winner(setup, measurer, search, unproven | untested, search_s)
-    if standings.winner in untested or is_group_aware(setup, search.trials.values()):
-        unproven |= untested  # the leaders failed after all
+    standings = choose_winner(setup, measurer, search, unproven, search_s)
     return Outcome(
         search.trials, unproven, standings, complete and not standings.noisy, search.finish()
     )

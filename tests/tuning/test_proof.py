@@ -8,7 +8,6 @@ import autotune
 from autotune import Problem
 from autotune.cache import store
 from autotune.candidate import Candidate, Trial
-from autotune.measure.measurer import Recheck
 from autotune.measure.recorded import RecordedMeasurer
 from autotune.search.journal import Journal
 from autotune.search.prior import Hardware
@@ -139,45 +138,21 @@ def test_sizes_from_another_host_are_stored_only_if_they_are_checked_here():
     )
 
 
-class Doubting(RecordedMeasurer):
-    """Varied data shows the variants in `wrong` to be so. `crashing` ones fail in the finals."""
+@pytest.mark.parametrize("exhaustive", [False, True])
+def test_of_many_variants_the_fastest_and_the_first_are_checked_and_stored(exhaustive):
+    varied = set()
 
-    def __init__(self, trials, wrong=(), crashing=()):
-        super().__init__(trials)
-        self.wrong, self.crashing, self.varied = wrong, crashing, set()
+    class Noting(RecordedMeasurer):
+        def check_varied(self, candidates):
+            varied.update(candidates)
+            return super().check_varied(candidates)
 
-    def check_varied(self, candidates):
-        self.varied |= {c.parameters["A"] for c in candidates}
-        return Recheck([Trial(c, "wrong") for c in candidates if c.parameters["A"] in self.wrong])
-
-    def check(self, candidate):
-        if self.varied and candidate.parameters["A"] in self.crashing:
-            return Trial(candidate, "crashed")
-        return super().check(candidate)
-
-
-def blind_variants(**how):
-    """Four, of which a lower one is faster at every size."""
-    candidates = [Candidate((size,), {"A": a}) for a in range(4) for size in range(1, 11)]
-    trials = [
-        Trial(c, "ok", (100.0 + 50 * c.parameters["A"] + c.local_size[0],)) for c in candidates
-    ]
-    setup = Setup(Space.of(candidates), (2520,), Hardware(False, 1, 1, 16), candidates[-1:])
-    measurer = Doubting(trials, **how)
-    outcome = run(setup, measurer, Journal(), Settings(exhaustive=True))
-    stored = eligible(setup, outcome.trials.values(), outcome.unproven)
-    return outcome.standings.winner, measurer.varied, {t.candidate.parameters["A"] for t in stored}
-
-
-def test_only_a_blind_kernels_leading_variants_meet_varied_data():
-    winner, varied, stored = blind_variants()
-    assert (winner.parameters, varied, stored) == ({"A": 0}, {0}, {0, 1, 2, 3})
-
-
-def test_all_its_variants_do_once_a_leader_goes_wrong():
-    winner, varied, _ = blind_variants(wrong=[0, 1])
-    assert winner.parameters["A"] > 1 and varied == {0, 1, 2, 3}
-
-
-def test_a_variant_that_met_none_is_not_stored_if_the_leaders_fail_in_the_finals():
-    assert blind_variants(crashing=[0])[1:] == ({0}, set())
+    candidates = [Candidate((1,), {"A": value}) for value in range(40)]
+    trials = [Trial(c, "ok", (200.0 - c.parameters["A"],)) for c in candidates]
+    setup = Setup(Space.of(candidates), (64,), Hardware(False, 1, 1, 16), candidates[:1])
+    settings = Settings(exhaustive=exhaustive, also=candidates)
+    outcome = run(setup, Noting(trials), Journal(), settings)
+    stored = {
+        trial.candidate for trial in eligible(setup, outcome.trials.values(), outcome.unproven)
+    }
+    assert stored == varied == set(candidates if exhaustive else [candidates[0], *candidates[-24:]])
