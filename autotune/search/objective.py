@@ -14,13 +14,16 @@ def evaluate(candidate: Candidate, measurer: Measurer, trial: optuna.Trial) -> T
     if not measured.right:
         return measured
     samples: list[float] = []  # without the checked launch, which may run cold
+    # The check has pushed the kernel's data out of the cache, so the next launch runs cold too.
+    warm_ups = int(measured.median_us < SAMPLING.warm_up_below_us and not measurer.cold)
     for step, rounds in enumerate(_rounds(measured.median_us, measurer.cold)):
         trial.report(measured.median_us, step)
         if trial.should_prune():
             return replace(measured, status="pruned")
-        if not (timed := measurer.time([candidate], rounds)):
+        if not (timed := measurer.time([candidate], warm_ups + rounds)):
             return measurer.failures[candidate]
-        samples += timed[candidate]
+        samples += timed[candidate][warm_ups:]
+        warm_ups = 0
         measured = replace(measured, samples_us=tuple(samples))
     return measured
 

@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 
 import optuna
 import pytest
@@ -170,3 +171,38 @@ def test_a_plain_problem_gets_fewer_idle_trials():
     )
     assert plain.run() and other.run()
     assert 12 <= len(plain.trials) < len(other.trials) / 2
+
+
+def test_a_candidate_is_not_dropped_for_the_cold_launch_that_follows_its_check():
+    class Evicting(RecordedMeasurer):
+        """The smaller a group, the faster it is when warm, and the more it waits for memory."""
+
+        is_cold = False
+
+        def check(self, candidate):
+            trial = super().check(candidate)
+            self.is_cold = True
+            return replace(trial, samples_us=(2000.0 - 10 * candidate.local_size[0],))
+
+        def time(self, candidates, rounds):
+            samples = super().time(candidates, rounds)
+            if self.is_cold:
+                samples[candidates[0]][0] = 2000.0 - 10 * candidates[0].local_size[0]
+            self.is_cold = False
+            return samples
+
+    space = list_space(LIMITS, (64,))
+    candidates = [space[index] for index in reversed(range(len(space)))]
+    measurer = Evicting(Trial(c, "ok", (1000.0 + c.local_size[0],)) for c in candidates)
+    how = {"journal": Journal(), "sampler": None, "seed": 0, "on_trial": id}
+    search = Search(space, measurer, (64,), GPU, **how)
+    search.measure(candidates)
+    assert [search.trials[c].median_us for c in candidates] == [
+        1064,
+        1032,
+        1016,
+        1008,
+        1004,
+        1002,
+        1001,
+    ]
