@@ -133,6 +133,11 @@ class Code:
                 yield path.resolve()
 
     @property
+    def texts(self) -> tuple[str, ...]:
+        """All that may hold OpenCL C, apart from linked units."""
+        return self.text, *self.headers, *self.macros.values()
+
+    @property
     def digest(self) -> str:
         """Names the code apart from its macros, which tuning may vary."""
         texts = map(comparable, (self.text, *self.headers))

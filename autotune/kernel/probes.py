@@ -56,8 +56,7 @@ def with_type_probe(code: Code, type_name: str) -> Code:
 
 def has_size_hints(code: Code) -> bool:
     """Attributes that sway the driver's choice of a size."""
-    texts = (code.text, *code.headers, *code.macros.values())
-    return any(re.search(r"_hint|intel_reqd", strip_comments(text)) for text in texts)
+    return any(re.search(r"_hint|intel_reqd", strip_comments(text)) for text in code.texts)
 
 
 def _declaration(info: ArgInfo) -> str:

@@ -69,7 +69,7 @@ class Builders(contextlib.ExitStack):
     def wait(self, keys: Sequence[BuildKey]) -> None:
         """For the first of these, or for all where builds would disturb the timings."""
         waits = all if self.in_background else any
-        while waits(map(self.is_building, keys)):
+        while keys and waits(map(self.is_building, keys)):
             self._collect(_POLL_S)
 
     def _collect(self, wait_s: float) -> None:

@@ -51,7 +51,7 @@ class Measurer(Protocol):
         """Hand these to the builders, and do not wait."""
 
     def build(self, candidates: Sequence[Candidate]) -> None:
-        """Get ready to launch one of these. The others may still be building afterwards."""
+        """Get ready to launch one of these. Of several, wait for one that was started."""
 
     def ruled_out(self, candidate: Candidate, sizes: Sizes) -> NDArray[np.bool_]:
         """Which of these sizes cannot run on the build that was made for the candidate."""

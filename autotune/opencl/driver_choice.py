@@ -48,12 +48,12 @@ def driver_choice(
     if _EXTENSION in queue.device.extensions:
         return _suggested(queue, kernel, global_size, offset)
 
-    def size_of(probe: cl.Kernel, args: Sequence[Any]) -> Size | None:
+    def size_of(probe: cl.Kernel, own_args: Sequence[Any]) -> Size | None:
         if read_limits(probe, queue.device) != build.limits:
             return None  # the driver sees a different kernel
         report = np.array([0, 0, 0, 1], np.uint32)
         buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=report)
-        for index, arg in enumerate([*args, buffer]):
+        for index, arg in enumerate([*own_args, buffer]):
             probe.set_arg(index, arg)
         wait_for([cl.enqueue_nd_range_kernel(queue, probe, global_size, None, offset)])
         cl.enqueue_copy(queue, report, buffer)
@@ -76,7 +76,7 @@ def driver_choice(
 def _body_is_ignored(code: Code, device: cl.Device) -> bool:
     if device.platform.name not in _GO_BY_GLOBAL_SIZE or has_size_hints(code):
         return False
-    return not any(map(mentions_local, (code.text, *code.headers, *code.macros.values())))
+    return not any(map(mentions_local, code.texts))
 
 
 def _suggested(

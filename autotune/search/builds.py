@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.measure.measurer import Measurer
-from autotune.search.constants import PATIENCE
 from autotune.search.stopping import Stopping
 from autotune.space.space import Space
 
@@ -25,9 +24,8 @@ class Builds:
         return self._measurer.builds_in_background
 
     @property
-    def old_ones_pay(self) -> bool:
-        """Another size on a finished build is a better use of the time than waiting."""
-        return self._stopping.streak < PATIENCE.filler_trials
+    def fillers_pay(self) -> bool:
+        return self._stopping.fillers_pay
 
     @property
     def cost(self) -> float:

@@ -196,11 +196,12 @@ class Patience(NamedTuple):
     variants_per_idle_trial: int = 3  # new variants without a record that count as one
     variants_per_digit: int = 5  # in a round, for each digit in the number of variants
     variants_per_builder: int = 2  # added to a round for each further parallel build
-    streak_share: float = 0.3  # of a batch's build time, spent idle before new builds are favoured
-    favoured_build_cost: float = 0.1  # what a new build then counts as, in trials
-    filler_trials: int = 5  # idle ones in a row, while builds go on in the background
     hopeless_trials: int = 200  # with none right, the reference is at fault and not the sizes
     overtime_trials: int = 20  # with none right, the most to try although the budget is spent
+    filler_trials: int = 5  # idle ones in a row, while builds go on in the background
+    # Where builds and timings take turns
+    streak_share: float = 0.3  # of a batch's build time, spent idle before new builds are favoured
+    favoured_build_cost: float = 0.1  # what a new build then counts as, in trials
 
 
 class Sampling(NamedTuple):

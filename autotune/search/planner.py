@@ -44,27 +44,27 @@ class BasePlanner(ABC):
 
     def propose(self, count: int = 1, taken: Collection[int] = ()) -> list[int]:
         """The most promising candidate, then others that are unlike it. None that is `taken`."""
-        if best := self.best(count, taken):
+        if best := self.promising(count, taken):
             return best
         rest = np.flatnonzero(self.open)[: len(taken) + 1].tolist()
         free = [index for index in rest if index not in taken]
         return (free or rest or [0])[:1]
 
-    def best(
+    def promising(
         self,
         count: int,
         taken: Collection[int],
-        only: Collection[int] | None = None,
-        without: Collection[int] = (),
+        only_variants: Collection[int] | None = None,
+        without_variants: Collection[int] = (),
     ) -> list[int]:
-        """The same from the pool alone, which may have none. `only` and `without` are variants."""
+        """The same from the pool alone, which may have none."""
         available = self.open[self._pool]
         if taken:
             available &= ~np.isin(self._pool, list(taken))
-        if only is not None:
-            available &= np.isin(self.space.variants_at(self._pool), list(only))
-        if without:
-            available &= ~np.isin(self.space.variants_at(self._pool), list(without))
+        if only_variants is not None:
+            available &= np.isin(self.space.variants_at(self._pool), list(only_variants))
+        if without_variants:
+            available &= ~np.isin(self.space.variants_at(self._pool), list(without_variants))
         if not available.any():
             return []
         acquisition = np.where(available, self._acquisition(), -np.inf)

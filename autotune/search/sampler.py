@@ -1,6 +1,5 @@
 """An Optuna sampler that draws only legal candidates, and none of them twice."""
 
-from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from autotune.search.builds import Builds
 from autotune.search.encoding import Encoding
 from autotune.search.planner import BasePlanner, Planner
 from autotune.search.prior import Floats, Hardware
+from autotune.search.schedule import Schedule
 from autotune.search.trials import Reader
 from autotune.search.variant_planner import VariantPlanner
 from autotune.sizes import Size
@@ -29,8 +29,8 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         planner = VariantPlanner if space.parameters else Planner
         self._planner: BasePlanner = planner(space, global_size, hardware, seed)
         self._builds: Builds | None = builds
+        self._schedule: Schedule | None = Schedule(self._planner, builds)
         self._loose_ends: list[int] = []  # to be drawn before anything else that needs a build
-        self._built_ahead: list[int] = []
         self._reader = Reader()
 
     @property
@@ -61,7 +61,7 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
 
     def let_go_of_device(self) -> None:
         """The study outlives the run, and must not keep the problem's data alive."""
-        self._builds = None
+        self._builds = self._schedule = None
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -99,7 +99,7 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         A build that fails rules out all its sizes, and so costs one candidate.
         """
         space, planner = self._space, self._planner
-        variant = self._variant(index)
+        variant = int(space.variants_at(index))
         if not (self._builds and self._builds.one_per_variant) or variant in planner.built:
             return index
         planner.built.add(variant)
@@ -114,50 +114,6 @@ class WorkGroupSampler(optuna.samplers.BaseSampler):
         return int(left[planner.prior[space.rows_at(left)].argmin()])
 
     def _draw(self, study: optuna.Study, trial: FrozenTrial) -> int:
-        planner, builds, taken = self._planner, self._builds, self.taken()
-        self._built_ahead, loose_ends = (
-            [index for index in indexes if planner.open[index] and index not in taken]
-            for indexes in (self._built_ahead, self._loose_ends)
-        )
-        if builds and builds.in_background:
-            self._keep_busy(builds, loose_ends, taken)
-            return self._draw_ready(builds, loose_ends, taken)
-        if self._built_ahead:
-            return self._built_ahead[0]
-        count, planner.build_cost = (builds.side_by_side, builds.cost) if builds else (1, 1)
-        batch = loose_ends[:count] or planner.propose(count, taken)
-        if builds and len(batch) > 1 and builds.make(batch):
-            self._built_ahead = batch
-        return batch[0]
-
-    def _keep_busy(self, builds: Builds, loose_ends: list[int], taken: set[int]) -> None:
-        """Give each idle builder a loose end or, until there are any, a promising new variant."""
-        planner, ahead = self._planner, self._built_ahead
-        if (idle := builds.side_by_side - sum(map(builds.is_under_way, ahead))) <= 0:
-            return
-        if self._loose_ends:
-            new = [i for i in loose_ends if i not in ahead and not self._is_built(i)][:idle]
-        else:
-            begun = planner.built.union(map(self._variant, ahead) if builds.one_per_variant else ())
-            new = planner.best(idle, taken.union(ahead), without=begun)
-        builds.start(new)
-        ahead += new
-
-    def _draw_ready(self, builds: Builds, loose_ends: list[int], taken: set[int]) -> int:
-        """One that need not wait for a builder, if any is worth trying."""
-        planner, ahead = self._planner, self._built_ahead
-        finished = filterfalse(builds.is_under_way, ahead)
-        for index in chain(finished, filter(self._is_built, loose_ends)):
-            return index
-        if not ahead:
-            return planner.propose(1, taken)[0]
-        if builds.old_ones_pay and (other := planner.best(1, taken, only=planner.built)):
-            return other[0]
-        builds.make(ahead)
-        return next(filterfalse(builds.is_under_way, ahead), ahead[0])
-
-    def _variant(self, index: int) -> int:
-        return int(self._space.variants_at(index))
-
-    def _is_built(self, index: int) -> bool:
-        return self._variant(index) in self._planner.built
+        if not self._schedule:
+            return self._planner.propose(1, self.taken())[0]
+        return self._schedule.draw(self._loose_ends, self.taken())

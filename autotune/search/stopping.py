@@ -20,7 +20,7 @@ class Stopping:
         self._builds_s: deque[float] = deque(maxlen=PATIENCE.cost_window)
         self._record_us, self._leader = math.inf, -1
         self._idle_trials = 0.0  # on old builds, since the record
-        self.streak = 0  # of those, since the last new build
+        self._streak = 0  # of those, since the last new build
         self._tried: set[int] = set()  # variants
         self._tried_at_record = 0
 
@@ -35,10 +35,10 @@ class Stopping:
     def note_trial(self, variant: int, time_us: float | None, noise: float) -> None:
         """Record a trial's time, or None if it failed. `noise` is a share of the time."""
         if variant in self._tried:
-            self.streak += 1
+            self._streak += 1
             self._idle_trials += PATIENCE.failure_trials if time_us is None else 1
         else:
-            self.streak = 0
+            self._streak = 0
             self._tried.add(variant)
         least_gain = max(PATIENCE.least_gain, PATIENCE.least_gain_of_noise * noise)
         if time_us and time_us < self._record_us * (1 - least_gain):
@@ -46,7 +46,12 @@ class Stopping:
             if clear_gain and variant != self._leader:
                 self._tried_at_record = len(self._tried)
             self._record_us, self._leader = time_us, variant
-            self._idle_trials = self.streak = 0
+            self._idle_trials = self._streak = 0
+
+    @property
+    def fillers_pay(self) -> bool:
+        """Where builds go on in the background: another size on an old one beats waiting."""
+        return self._streak < PATIENCE.filler_trials
 
     @property
     def build_cost(self) -> float:
@@ -54,7 +59,7 @@ class Stopping:
         if not (self._builds_s and self._costs_s):
             return 1
         ratio = 1 + median(self._builds_s) / median(self._costs_s)
-        old_builds_pay = self.streak < PATIENCE.streak_share * ratio * self._builders
+        old_builds_pay = self._streak < PATIENCE.streak_share * ratio * self._builders
         return ratio if old_builds_pay else PATIENCE.favoured_build_cost
 
     def is_done(self, left: int) -> bool:

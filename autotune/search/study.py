@@ -54,7 +54,8 @@ class Search:
         self._space, self._measurer = space, measurer
         self._journal, self._on_trial = journal, on_trial
         variants = len(np.unique(space.variants_at())) if space.parameters else 1
-        self._stopping = Stopping(variants, measurer.builders, is_plain)
+        builders = 1 if sampler else measurer.builders  # a stock sampler does not look ahead
+        self._stopping = Stopping(variants, builders, is_plain)
         ours = space, global_size, hardware, seed, Builds(space, measurer, self._stopping)
         self._sampler = StockSampler(*ours, sampler) if sampler else WorkGroupSampler(*ours)
         self._encoding = self._sampler.encoding

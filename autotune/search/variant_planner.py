@@ -38,17 +38,17 @@ class VariantPlanner(BasePlanner):
         self._macros = [_encode(values, fitted) for values in space.parameters.values()]
         self._refit()
 
-    def best(
+    def promising(
         self,
         count: int,
         taken: Collection[int],
-        only: Collection[int] | None = None,
-        without: Collection[int] = (),
+        only_variants: Collection[int] | None = None,
+        without_variants: Collection[int] = (),
     ) -> list[int]:
         """As for any planner, after a refit if one is due."""
         if self._refit_due or not self.open[self._pool].any():
             self._refit()
-        return super().best(count, taken, only, without)
+        return super().promising(count, taken, only_variants, without_variants)
 
     def loose_ends(self) -> list[int]:
         """The leading variants at the best sizes, and their neighbours at a few.

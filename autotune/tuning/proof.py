@@ -6,6 +6,7 @@ from autotune.candidate import Candidate, Trial, format_macros
 from autotune.measure.measurer import Measurer
 from autotune.search.study import Search
 from autotune.tuning.outcome import eligible, is_group_aware, padding_of
+from autotune.tuning.settings import Settings
 from autotune.tuning.setup import Setup
 
 _LEADERS = 8  # the fastest candidates, which are built for this if another run timed them
@@ -13,7 +14,7 @@ _MOST_VARIANTS = 24  # unless the search was exhaustive
 
 
 def prove_sizes(
-    setup: Setup, measurer: Measurer, search: Search, exhaustive: bool
+    setup: Setup, measurer: Measurer, search: Search, settings: Settings
 ) -> frozenset[Candidate]:
     """Returns those that were right on the user's data, and yet are not to be relied on."""
     unproven = _prove_padding(setup, measurer, search)
@@ -21,35 +22,51 @@ def prove_sizes(
     if not (is_group_aware(setup, search.trials.values()) or setup.space.parameters):
         return frozenset(unproven)
     right = sorted(eligible(setup, search.trials.values(), unproven), key=lambda t: t.median_us)
-    chosen = _worth_proving([trial.candidate for trial in right], setup, measurer, exhaustive)
-    unproven |= {trial.candidate for trial in right} - set(chosen)
-    if chosen and setup.default and search.trials[setup.default].right:
-        chosen.append(setup.default)
-    if chosen:
-        recheck = measurer.check_varied(chosen)
-        for failure in recheck.failures:
-            search.overturn(failure)
-        unproven |= recheck.unproven
-    return frozenset(unproven)
+    ranked = [trial.candidate for trial in right]
+    worth = _worth_proving(ranked, measurer)
+    chosen = (
+        worth if settings.exhaustive else _thinned(worth, [*setup.starters[:1], *settings.also])
+    )
+    proven = _prove(chosen, setup, measurer, search)
+    # Variants that leave out work are fast, and may have crowded out all the right ones.
+    if len(chosen) < len(worth) and not proven.issuperset(chosen):
+        proven = _prove([c for c in worth if search.trials[c].right], setup, measurer, search)
+    default = [setup.default] if setup.default and ranked else []
+    doubted = (c for c in (*ranked, *default) if c not in proven and search.trials[c].right)
+    return frozenset(unproven.union(doubted))
 
 
-def _worth_proving(
-    ranked: Sequence[Candidate], setup: Setup, measurer: Measurer, exhaustive: bool
-) -> list[Candidate]:
-    """All sizes of the leading variants, and the best size of others that users may build."""
+def _prove(
+    candidates: Sequence[Candidate], setup: Setup, measurer: Measurer, search: Search
+) -> set[Candidate]:
+    """Those that pass on varied data. The default launch is tried with them."""
+    if not candidates:
+        return set()
+    if setup.default and search.trials[setup.default].right:
+        candidates = [*candidates, setup.default]
+    recheck = measurer.check_varied(candidates)
+    for failure in recheck.failures:
+        search.overturn(failure)
+    return set(candidates) - recheck.unproven - {trial.candidate for trial in recheck.failures}
 
-    def variant(candidate: Candidate) -> str:
-        return format_macros(candidate.parameters)
 
-    best: dict[str, Candidate] = {}  # the fastest variant first
-    for candidate in ranked:
-        best.setdefault(variant(candidate), candidate)
-    wanted = list(best)[: None if exhaustive else _MOST_VARIANTS]
-    wanted += map(variant, setup.starters[:1])
-    others = {best.get(name) for name in wanted}
-    leading = set(map(variant, ranked[:_LEADERS]))
-    rest = [c for c in ranked[_LEADERS:] if variant(c) in leading or c in others]
+def _worth_proving(ranked: Sequence[Candidate], measurer: Measurer) -> list[Candidate]:
+    """All sizes of the leading variants, and the best size of each other one that is built."""
+    leading = set(map(_variant, ranked[:_LEADERS]))
+    best = {_variant(candidate): candidate for candidate in reversed(ranked)}
+    rest = [c for c in ranked[_LEADERS:] if _variant(c) in leading or c == best[_variant(c)]]
     return [*ranked[:_LEADERS], *filter(measurer.is_built, rest)]
+
+
+def _thinned(ranked: Sequence[Candidate], named: Sequence[Candidate]) -> list[Candidate]:
+    """Those of the fastest variants, and of the variants that the user named."""
+    fastest = list(dict.fromkeys(map(_variant, ranked)))[:_MOST_VARIANTS]
+    kept = {*fastest, *map(_variant, named)}
+    return [candidate for candidate in ranked if _variant(candidate) in kept]
+
+
+def _variant(candidate: Candidate) -> str:
+    return format_macros(candidate.parameters)
 
 
 def _prove_padding(setup: Setup, measurer: Measurer, search: Search) -> set[Candidate]:

@@ -64,7 +64,7 @@ def run(setup: Setup, measurer: Measurer, journal: Journal, settings: Settings) 
     search_s = measurer.clock_s() - began
 
     # 5. Padded and group-aware sizes earn their place, on data that is harder on them.
-    unproven = prove_sizes(setup, measurer, search, settings.exhaustive)
+    unproven = prove_sizes(setup, measurer, search, settings)
 
     # 6. Race and finals on fresh samples, then the winner's last check.
     standings = choose_winner(setup, measurer, search, unproven, search_s)

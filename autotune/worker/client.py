@@ -73,7 +73,7 @@ class Worker:
         return self._last_reply
 
     def skip_earlier_reply(self) -> bool:
-        """Read the next reply, unless it is to the last request. Then return False."""
+        """Read the next reply if it is not to the last request, and say whether it was read."""
         if is_earlier := self._unread > 1:
             self._next_reply(_TIMEOUT_S)
         return is_earlier

@@ -66,10 +66,10 @@ class CheckDriver:
 class CheckTimer:
     def serve(self, workspace: Workspace) -> str:
         connection = workspace.connection
-        if connection.timer_is_right:
+        if connection.timer_passed:
             return ""
         fault = timer_fault(connection.queue, connection.inspector.helper("spin"))
-        connection.timer_is_right = not fault
+        connection.timer_passed = not fault
         return fault
 
 

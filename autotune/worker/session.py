@@ -99,8 +99,8 @@ class Session:
         self.binaries: dict[BuildKey, bytes] = {}  # made by other workers
         self.fingerprints: dict[Slot, bytes] = {}  # of what each slot was loaded with
         self.timer_fault = ""
-        self._is_building = False
-        self._ahead: dict[int, Data] = {}  # by the id of the caller's array
+        self._build_is_started = False
+        self._guesses: dict[int, Data] = {}  # uploaded ahead, by the id of the caller's array
         self._loaded: set[BuildKey] = set()
         self._slots: dict[tuple[Data, bool], Slot] = {}
         self._numbers = itertools.count()
@@ -127,7 +127,7 @@ class Session:
         """Have the worker build while the caller goes on. `build` must be the next request."""
         if not self.problem.has_several_builds:
             self.worker.post(requests.StartBuild(requests.Build((), self.code, probed=True)))
-            self._is_building = True
+            self._build_is_started = True
 
     def build(self, key: BuildKey, probed: bool = False) -> BuildInfo:
         """Each is compiled once: a failure is remembered and raised again."""
@@ -168,8 +168,11 @@ class Session:
             value, info, partial(self._type_of, key)
         )
         if isinstance(argument, Data):
+            guess = self._guesses.pop(id(value), argument)
             if argument.image is None and argument.record is None:
-                argument = self._ahead.pop(id(value), argument)
+                argument = guess
+            else:
+                self.reload([guess])  # which frees it
             self._converted[identity] = argument
         return argument
 
@@ -212,8 +215,8 @@ class Session:
         if key in self.binaries and isinstance(known := self.builds[key], BuildInfo):
             request = requests.LoadBinary(key, self.code_for(key), self.binaries[key], known)
         try:
-            if self._is_building:
-                request, self._is_building = requests.FinishBuild(), False
+            if self._build_is_started:
+                request, self._build_is_started = requests.FinishBuild(), False
                 self._upload_ahead()
             info = self.worker.ask(request, self.build_timeout_s)
         except BuildError as error:
@@ -227,7 +230,7 @@ class Session:
         """Only the build will tell what each argument is, but a large array is mostly a buffer."""
         for value in () if callable(self.problem.args) else self.problem.args:
             if arguments.is_plain_array(value) and value.nbytes >= _LEAST_AHEAD_BYTES:
-                data = self._ahead.setdefault(id(value), Data(value))
+                data = self._guesses.setdefault(id(value), Data(value))
                 with contextlib.suppress(ProblemError):  # it comes again if the guess was right
                     self._slot(data, working=True, timeout_s=self.build_timeout_s)
 

@@ -77,7 +77,7 @@ class Connection:
         self.device, self.context = device, devices.make_context(device)
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self.queue = cl.CommandQueue(self.context, properties=profiling)
-        self.timer_is_right = False  # as far as it has been checked
+        self.timer_passed = False
 
     @cached_property
     def inspector(self) -> Inspector:

@@ -8,6 +8,7 @@ import autotune
 from autotune import Problem
 from autotune.cache import store
 from autotune.candidate import Candidate, Trial
+from autotune.measure.measurer import Recheck
 from autotune.measure.recorded import RecordedMeasurer
 from autotune.search.journal import Journal
 from autotune.search.prior import Hardware
@@ -138,21 +139,37 @@ def test_sizes_from_another_host_are_stored_only_if_they_are_checked_here():
     )
 
 
-@pytest.mark.parametrize("exhaustive", [False, True])
-def test_of_many_variants_the_fastest_and_the_first_are_checked_and_stored(exhaustive):
+def many_variants(doubts=lambda checked: Recheck(), **settings):
+    """Forty, all hinted, of which a later one is faster. Returns the winner and what is stored."""
     varied = set()
 
-    class Noting(RecordedMeasurer):
+    class Doubting(RecordedMeasurer):
         def check_varied(self, candidates):
             varied.update(candidates)
-            return super().check_varied(candidates)
+            return doubts(candidates)
 
-    candidates = [Candidate((1,), {"A": value}) for value in range(40)]
-    trials = [Trial(c, "ok", (200.0 - c.parameters["A"],)) for c in candidates]
-    setup = Setup(Space.of(candidates), (64,), Hardware(False, 1, 1, 16), candidates[:1])
-    settings = Settings(exhaustive=exhaustive, also=candidates)
-    outcome = run(setup, Noting(trials), Journal(), settings)
-    stored = {
-        trial.candidate for trial in eligible(setup, outcome.trials.values(), outcome.unproven)
-    }
-    assert stored == varied == set(candidates if exhaustive else [candidates[0], *candidates[-24:]])
+    trials = [Trial(c, "ok", (200.0 - 2 * c.parameters["A"],)) for c in MANY]
+    setup = Setup(Space.of(MANY), (64,), Hardware(False, 1, 1, 16), MANY[:1], hints=MANY)
+    outcome = run(setup, Doubting(trials), Journal(), Settings(**settings))
+    stored = {t.candidate for t in eligible(setup, outcome.trials.values(), outcome.unproven)}
+    assert stored <= varied
+    return outcome.standings.winner, stored
+
+
+MANY = [Candidate((1,), {"A": value}) for value in range(40)]
+
+
+def test_of_many_variants_the_fastest_and_the_named_are_checked_and_stored():
+    assert many_variants(also=[MANY[5]])[1] == {MANY[0], MANY[5], *MANY[-24:]}
+    assert many_variants(exhaustive=True)[1] == set(MANY)
+
+
+@pytest.mark.parametrize("verdict", ["wrong", "unproven"])
+def test_fast_variants_that_leave_out_work_do_not_crowd_out_the_right_ones(verdict):
+    def doubts(checked):
+        bad = set(checked) & set(MANY[10:])
+        if verdict == "unproven":
+            return Recheck(unproven=frozenset(bad))
+        return Recheck([Trial(candidate, "wrong") for candidate in bad])
+
+    assert many_variants(doubts) == (MANY[9], set(MANY[:10]))

@@ -12,7 +12,7 @@ def has_own_local_memory(code: Code, reported_bytes: int) -> bool:
     """Apart from arguments. Both the driver's figure and the source are witnesses."""
     if reported_bytes > OVERHEAD_BYTES:
         return True
-    if not any(map(mentions_local, (code.text, *code.headers, *code.macros.values()))):
+    if not any(map(mentions_local, code.texts)):
         return False
     from autotune.kernel.local_memory.outline import Outline  # milliseconds to import
 
