@@ -208,7 +208,7 @@ class Sampling(NamedTuple):
     """How often a trial launches its candidate, after the checked launch."""
 
     slow_launch_us: float = 20_000  # from here a cold start does not matter, so one is enough
-    warm_up_below_us: float = 3000  # a cold cache has been seen to add over 100 µs on a GPU
+    warm_up_below_us: float = 3000  # on a GPU, where a cold cache can add over 100 µs
     short_launch_us: float = 200  # asking costs more than these do, and a lone one runs slow
     short_launches: int = 3  # so the first step has this many of them
     second_step_us: float = 1000  # the launches of the second step add up to about this

@@ -9,13 +9,13 @@ from autotune.measure.measurer import Measurer
 from autotune.search.constants import SAMPLING
 
 
-def evaluate(candidate: Candidate, measurer: Measurer, trial: optuna.Trial) -> Trial:
+def evaluate(candidate: Candidate, measurer: Measurer, trial: optuna.Trial, cpu: bool) -> Trial:
     measured = measurer.check(candidate)
     if not measured.right:
         return measured
     samples: list[float] = []  # without the checked launch, which may run cold
     # The check has pushed the kernel's data out of the cache, so the next launch runs cold too.
-    warm_ups = int(measured.median_us < SAMPLING.warm_up_below_us and not measurer.cold)
+    warm_ups = int(measured.median_us < SAMPLING.warm_up_below_us and not (cpu or measurer.cold))
     for step, rounds in enumerate(_rounds(measured.median_us, measurer.cold)):
         trial.report(measured.median_us, step)
         if trial.should_prune():

@@ -51,7 +51,7 @@ class Search:
         is_plain: bool = False,
     ) -> None:
         """Takes up whatever the journal holds. `on_trial` hears of every measurement."""
-        self._space, self._measurer = space, measurer
+        self._space, self._measurer, self._cpu = space, measurer, hardware.cpu
         self._journal, self._on_trial = journal, on_trial
         variants = len(np.unique(space.variants_at())) if space.parameters else 1
         builders = 1 if sampler else measurer.builders  # a stock sampler does not look ahead
@@ -199,7 +199,7 @@ class Search:
         if candidate in self.trials or not self._journal.claim(trial):
             return None
         began = self._measurer.clock_s()
-        measured = evaluate(candidate, self._measurer, trial)
+        measured = evaluate(candidate, self._measurer, trial, self._cpu)
         self._stopping.note_cost(self._measurer.clock_s() - began)
         trial.set_user_attr(MEASURED, measured.to_json())
         self._journal.record(measured, in_study=True)
