@@ -57,7 +57,7 @@ class Builders(contextlib.ExitStack):
         return any(task.key == key for task in self._busy.values())
 
     def start(self, keys: Sequence[BuildKey]) -> None:
-        """What no builder is free for, or can finish, is left to the session."""
+        """Hand these to idle builders. What they do not take or finish is left to the session."""
         session = self._session
         new = [k for k in dict.fromkeys(keys) if not (self.is_building(k) or k in session.builds)]
         idle = [worker for worker in self._workers if worker not in self._busy]

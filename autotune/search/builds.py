@@ -39,7 +39,7 @@ class Builds:
             return False
         began = measurer.clock_s()
         if len(candidates) > 1:
-            measurer.start_builds(candidates)
+            self.start(indexes)
         measurer.build(candidates)
         self._stopping.note_builds(measurer.clock_s() - began, len(candidates))
         return True

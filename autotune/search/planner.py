@@ -58,13 +58,14 @@ class BasePlanner(ABC):
         without_variants: Collection[int] = (),
     ) -> list[int]:
         """The same from the pool alone, which may have none."""
-        available = self.open[self._pool]
+        pool = self._current_pool()
+        available = self.open[pool]
         if taken:
-            available &= ~np.isin(self._pool, list(taken))
+            available &= ~np.isin(pool, list(taken))
         if only_variants is not None:
-            available &= np.isin(self.space.variants_at(self._pool), list(only_variants))
+            available &= np.isin(self.space.variants_at(pool), list(only_variants))
         if without_variants:
-            available &= ~np.isin(self.space.variants_at(self._pool), list(without_variants))
+            available &= ~np.isin(self.space.variants_at(pool), list(without_variants))
         if not available.any():
             return []
         acquisition = np.where(available, self._acquisition(), -np.inf)
@@ -75,7 +76,7 @@ class BasePlanner(ABC):
             if not np.isfinite(acquisition.max()):
                 break
             places.append(int(acquisition.argmax()))
-        return [int(self._pool[place]) for place in places]
+        return [int(pool[place]) for place in places]
 
     def loose_ends(self) -> list[int]:
         """Candidates to try before the search may stop, whatever the model thinks of them."""
@@ -92,6 +93,9 @@ class BasePlanner(ABC):
     @abstractmethod
     def _batch_penalty(self, place: int) -> Doubles:
         """What each place loses in acquisition once this one is in the batch."""
+
+    def _current_pool(self) -> Indexes:
+        return self._pool
 
     def _place(self, index: int) -> int | None:
         place = int(self._pool.searchsorted(index))

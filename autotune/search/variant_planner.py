@@ -4,7 +4,7 @@ Nothing is known of what a macro does, so the length scale of each is learned fr
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,18 +37,6 @@ class VariantPlanner(BasePlanner):
         self._tried: list[int] = []
         self._macros = [_encode(values, fitted) for values in space.parameters.values()]
         self._refit()
-
-    def promising(
-        self,
-        count: int,
-        taken: Collection[int],
-        only_variants: Collection[int] | None = None,
-        without_variants: Collection[int] = (),
-    ) -> list[int]:
-        """As for any planner, after a refit if one is due."""
-        if self._refit_due or not self.open[self._pool].any():
-            self._refit()
-        return super().promising(count, taken, only_variants, without_variants)
 
     def loose_ends(self) -> list[int]:
         """The leading variants at the best sizes, and their neighbours at a few.
@@ -87,6 +75,12 @@ class VariantPlanner(BasePlanner):
             self._observed.append(index)
         elif trials < VARIANT_SEARCH.refit_until_trials or not self.open[self._pool].any():
             self._refit_due = True
+
+    def _current_pool(self) -> Indexes:
+        """After a refit, if one is due."""
+        if self._refit_due or not self.open[self._pool].any():
+            self._refit()
+        return self._pool
 
     def _acquisition(self) -> Doubles:
         """The logarithm of the expected improvement for the time that it costs."""
